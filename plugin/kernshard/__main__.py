@@ -1,0 +1,3 @@
+from kernshard.cli import main
+
+main()

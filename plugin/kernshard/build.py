@@ -1,0 +1,96 @@
+"""The build backend: `scikit_build_core.build`, with targets, jobs and nvcc settled first."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from scikit_build_core import build as _skbuild
+
+from kernshard.cmake_args import ConfigSettings, State
+from kernshard.errors import exit_on_error
+from kernshard.invocation import Invocation, build_environment, extra_requirements, read_invocation
+
+__all__ = [
+    "build_editable",
+    "build_sdist",
+    "build_wheel",
+    "get_requires_for_build_editable",
+    "get_requires_for_build_sdist",
+    "get_requires_for_build_wheel",
+]
+
+
+@contextmanager
+def _environment(env: Mapping[str, str]) -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ.update(env)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+@contextmanager
+def _hook(config_settings: ConfigSettings | None, state: State) -> Iterator[Invocation]:
+    with exit_on_error():
+        invocation = read_invocation(Path(), config_settings or {}, os.environ, state)
+        with _environment(invocation.env):
+            yield invocation
+
+
+def build_wheel(
+    wheel_directory: str,
+    config_settings: ConfigSettings | None = None,
+    metadata_directory: str | None = None,
+) -> str:
+    with _hook(config_settings, "wheel") as call, _environment(build_environment(call)):
+        return _skbuild.build_wheel(wheel_directory, call.config, metadata_directory)
+
+
+def build_editable(
+    wheel_directory: str,
+    config_settings: ConfigSettings | None = None,
+    metadata_directory: str | None = None,
+) -> str:
+    with _hook(config_settings, "editable") as call, _environment(build_environment(call)):
+        return _skbuild.build_editable(wheel_directory, call.config, metadata_directory)
+
+
+def build_sdist(sdist_directory: str, config_settings: ConfigSettings | None = None) -> str:
+    with _hook(config_settings, "sdist") as call:
+        return _skbuild.build_sdist(sdist_directory, call.config)
+
+
+def get_requires_for_build_wheel(config_settings: ConfigSettings | None = None) -> list[str]:
+    with _hook(config_settings, "wheel") as call:
+        return _skbuild.get_requires_for_build_wheel(call.config) + extra_requirements(call)
+
+
+def get_requires_for_build_editable(config_settings: ConfigSettings | None = None) -> list[str]:
+    with _hook(config_settings, "editable") as call:
+        return _skbuild.get_requires_for_build_editable(call.config) + extra_requirements(call)
+
+
+def get_requires_for_build_sdist(config_settings: ConfigSettings | None = None) -> list[str]:
+    with _hook(config_settings, "sdist") as call:
+        return _skbuild.get_requires_for_build_sdist(call.config)
+
+
+# scikit-build-core leaves these two out for projects whose metadata depends on the build.
+if hasattr(_skbuild, "prepare_metadata_for_build_wheel"):
+
+    def prepare_metadata_for_build_wheel(
+        metadata_directory: str, config_settings: ConfigSettings | None = None
+    ) -> str:
+        with _hook(config_settings, "wheel") as call:
+            return _skbuild.prepare_metadata_for_build_wheel(metadata_directory, call.config)
+
+    def prepare_metadata_for_build_editable(
+        metadata_directory: str, config_settings: ConfigSettings | None = None
+    ) -> str:
+        with _hook(config_settings, "editable") as call:
+            return _skbuild.prepare_metadata_for_build_editable(metadata_directory, call.config)
+
+    __all__ += ["prepare_metadata_for_build_editable", "prepare_metadata_for_build_wheel"]

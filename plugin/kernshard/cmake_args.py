@@ -1,0 +1,46 @@
+"""The defines that scikit-build-core will give CMake."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from scikit_build_core.builder.builder import set_environment_from_settings
+from scikit_build_core.builder.cmake_args import iter_cmake_defines
+from scikit_build_core.settings.skbuild_model import ScikitBuildSettings
+from scikit_build_core.settings.skbuild_read_settings import SettingsReader
+
+from kernshard.spec.table import read_toml
+
+ConfigSettings = dict[str, str | list[str]]
+State = Literal["sdist", "wheel", "editable"]
+
+_ARCHITECTURE_LIST = re.compile(
+    r"""(CMAKE_CUDA_ARCHITECTURES(?::\w+)?=["']?)((?:[\w.+ ,-]*\\?;+ *(?=\d|sm_|compute_))+)""",
+    re.I,
+)
+
+
+def with_whole_target_lists(text: str) -> str:
+    """scikit-build-core splits its lists at `;`, which would cut `...=80;90` down to 80."""
+    return _ARCHITECTURE_LIST.sub(lambda found: found[1] + re.sub(r"\\?;", ",", found[2]), text)
+
+
+def skbuild_settings(
+    file: Path, config: ConfigSettings, env: Mapping[str, str], state: State
+) -> ScikitBuildSettings:
+    return SettingsReader(read_toml(file), config, state=state, env=env).settings
+
+
+def cmake_environment(settings: ScikitBuildSettings, env: Mapping[str, str]) -> dict[str, str]:
+    """`env` as CMake will see it, with `[tool.scikit-build.env]` applied."""
+    result = dict(env)
+    set_environment_from_settings(result, settings)
+    return result
+
+
+def cmake_defines(settings: ScikitBuildSettings, env: Mapping[str, str]) -> dict[str, str]:
+    arguments = [*settings.cmake.args, *shlex.split(env.get("CMAKE_ARGS", ""))]
+    defines = {name: str(value) for name, value in settings.cmake.define.items()}
+    return defines | {define.name: define.value for define in iter_cmake_defines(arguments)}

@@ -1,0 +1,140 @@
+"""Renders the files of a library."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from kernshard.arch import format_targets, gencode_flags
+from kernshard.codegen.quoting import cmake_options, cmake_string, cpp_string
+from kernshard.launcher.shard import MARKER
+from kernshard.plan import FamilyPlan, Plan, Shard
+from kernshard.plan.describe import plan_json
+from kernshard.spec import Axis, Family
+from kernshard.spec.expression import cpp_text
+from kernshard.spec.names import identifier, type_name
+
+
+@dataclass(frozen=True)
+class Library:
+    """One call of `kernshard_add_library`."""
+
+    name: str
+    families: tuple[str, ...]
+    inputs: tuple[Path, ...]
+    """The files that the plan was made from."""
+    launcher: tuple[str, ...]
+
+
+def generate(library: Library, plan: Plan) -> dict[str, str]:
+    """The text of each file, by its path within the library's folder."""
+    namespace = identifier(library.name)
+    entries = [entry for entry in plan.families if entry.family.name in library.families]
+    shards = [shard for shard in plan.shards if shard.family.name in library.families]
+
+    def render(template: str, **values: object) -> str:
+        common = {"library": library, "namespace": namespace, "plan": plan}
+        return _environment().get_template(f"{template}.j2").render(common | values)
+
+    files = {
+        _source(shard): render("shard", shard=shard, directive=_directive(namespace, shard))
+        for shard in shards
+    }
+    for entry in entries:
+        family = entry.family
+        own = [shard for shard in shards if shard.family is family]
+        files[f"include/{library.name}/{family.name}.h"] = render("dispatch.h", family=family)
+        files[f"src/{family.name}-dispatch.cpp"] = render(
+            "dispatch.cpp",
+            family=family,
+            shards=own,
+            slots=_slots(family, own),
+            built=_what_was_built(plan, entry),
+        )
+    sources = [name for name in files if name.startswith("src/")]
+    files[f"include/{library.name}/arch_define.h"] = render("arch_define.h", entries=entries)
+    files["library.cmake"] = render(
+        "library.cmake",
+        families=[entry.family for entry in entries],
+        sources=sources,
+        options={_source(s): [*gencode_flags(s.images), *s.family.compile_options] for s in shards},
+    )
+    files["plan.json"] = json.dumps(plan_json(plan)) + "\n"
+    return files
+
+
+def _source(shard: Shard) -> str:
+    return f"src/{shard.name}.{'cu' if shard.family.language == 'cuda' else 'cpp'}"
+
+
+def _directive(namespace: str, shard: Shard) -> str | None:
+    """The line that the launcher reads. Plain C++ with the library's own flags needs none."""
+    gencodes = gencode_flags(shard.images)
+    if not gencodes and not shard.family.compile_options:
+        return None
+    compiled_as = (namespace, gencodes, shard.family.compile_options)
+    digest = hashlib.sha256(repr(compiled_as).encode()).hexdigest()
+    return " ".join([MARKER, f"ks{digest[:12]}", *gencodes])
+
+
+def _slots(family: Family, shards: list[Shard]) -> list[tuple[int, int]]:
+    """For every key, its shard and its place in it; the shard is -1 for a pruned key."""
+    places = {
+        key: (number, position)
+        for number, shard in enumerate(shards)
+        for position, instantiation in enumerate(shard.instantiations)
+        for key in instantiation.keys
+    }
+    return [places.get(key, (-1, 0)) for key in family.all_keys()]
+
+
+def _what_was_built(plan: Plan, entry: FamilyPlan) -> str:
+    family = entry.family
+    text = f"{sum(len(group.keys) for group in entry.groups)} of {family.key_count} keys were built"
+    if family.language == "cuda":
+        text += f" for targets {format_targets(plan.targets)}"
+    if family.tiers:
+        text += f", from tiers {', '.join(map(str, family.tiers))}"
+    return text + "".join(f", where {condition.text}" for condition in family.where)
+
+
+def _cpp_type(axis: Axis) -> str:
+    first = next(iter(axis.values))
+    if isinstance(first, str):
+        # `T T` would not compile.
+        return ("enum " if type_name(axis.name) == axis.name else "") + type_name(axis.name)
+    if isinstance(first, bool):
+        return "bool"
+    return "int" if all(abs(int(label)) < 2**31 for label in axis.values) else "long long"
+
+
+def _cpp_values(axis: Axis) -> list[str]:
+    scope = type_name(axis.name)
+    return [f"{scope}::{identifier(v)}" if isinstance(v, str) else cpp_text(v) for v in axis.values]
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {
+        "cmake_options": cmake_options,
+        "cmake_string": cmake_string,
+        "cpp_string": cpp_string,
+        "cpp_text": cpp_text,
+        "cpp_type": _cpp_type,
+        "cpp_values": _cpp_values,
+        "identifier": identifier,
+        "type_name": type_name,
+    }
+    environment.tests["enumeration"] = lambda axis: isinstance(next(iter(axis.values)), str)
+    environment.tests["cuda_source"] = lambda name: name.endswith(".cu")
+    return environment

@@ -1,0 +1,119 @@
+"""What `kernshard_add_library` asks of Python at configure time."""
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernshard.arch import Target, format_targets
+from kernshard.codegen import Library, generate, synchronize
+from kernshard.codegen.files import write_if_changed
+from kernshard.errors import KernshardError, choices, located
+from kernshard.plan import Plan, make_plan
+from kernshard.plan.describe import count, coverage_warning, summary
+from kernshard.spec import Family, Spec, find_spec, read_spec
+from kernshard.spec.settings import JOB_VARIABLES
+from kernshard.targets import ARCH_VARIABLES, requested_targets, resolve_targets
+from kernshard.toolchain.nvcc import Nvcc, inspect_nvcc
+
+FROM_BACKEND = "_KERNSHARD_FROM_BACKEND"
+"""Set by the build backend, whose environment is the whole truth."""
+
+
+@dataclass(frozen=True)
+class CMakeState:
+    """What CMake knows at the call."""
+
+    binary_dir: Path
+    nvcc: Path | None
+    architectures: str
+    """The value of CMAKE_CUDA_ARCHITECTURES."""
+    architectures_from_cmake: str
+    """Its value in the cache, if CMake may have put it there by itself."""
+    architectures_from_backend: str
+
+
+def configure(
+    project: Path, name: str, wanted: Sequence[str], cmake: CMakeState, env: Mapping[str, str]
+) -> None:
+    """Write the files of the library `name` under the build folder."""
+    folder = cmake.binary_dir / "kernshard" / name
+    memory = folder.with_name(f"{name}.environment.json")
+    env = _with_remembered(env, memory)
+    spec = read_spec(find_spec(project), env)
+    families = _chosen(spec, wanted)
+
+    nvcc = inspect_nvcc(cmake.nvcc) if cmake.nvcc and spec.uses_cuda else None
+    targets = _targets(spec, families, cmake, nvcc, env)
+    plan = plan_project(spec, targets, nvcc)
+
+    templates = [family.template_file for family in families if family.template_file]
+    launcher = (sys.executable, "-I", "-S", str(Path(__file__).parent / "launcher/__main__.py"))
+    library = Library(name, tuple(f.name for f in families), (spec.file, *templates), launcher)
+    for orphan in synchronize(folder, generate(library, plan)):
+        for stale in (cmake.binary_dir / f"CMakeFiles/{name}.dir").rglob(f"{orphan.name}.o*"):
+            stale.unlink()
+    kept = {v: env[v] for v in ARCH_VARIABLES + JOB_VARIABLES if env.get(v)}
+    write_if_changed(memory, json.dumps(kept))
+
+    aim = f" for targets {format_targets(targets)}" if targets else ""
+    print(f"-- Kernshard: {name}{aim} on {count(plan.jobs, 'job')}")
+    for entry in plan.families:
+        if entry.family.name in library.families:
+            print(f"--   {summary(plan, entry)}")
+            if warning := coverage_warning(plan, entry):
+                print(f"warning: {warning}", file=sys.stderr)
+
+
+def plan_project(spec: Spec, targets: Sequence[Target], nvcc: Nvcc | None) -> Plan:
+    """The project's plan, with the tiers that it uses checked against `nvcc`."""
+    plan = make_plan(spec.families, targets, spec.settings.job_count)
+    if nvcc:
+        for entry in plan.families:
+            with located(f"{entry.family.place}.tiers"):
+                nvcc.check(image.tier for group in entry.groups for image in group.images)
+    return plan
+
+
+def _with_remembered(env: Mapping[str, str], memory: Path) -> Mapping[str, str]:
+    """The build tool reruns CMake from any shell, and that must not change the targets or jobs."""
+    if FROM_BACKEND in env or not memory.is_file():
+        return env
+    remembered = json.loads(memory.read_text() or "{}")
+    merged = dict(env)
+    for group in (ARCH_VARIABLES, JOB_VARIABLES):
+        if not any(env.get(name) for name in group):
+            merged |= {name: remembered[name] for name in group if name in remembered}
+    return merged
+
+
+def _chosen(spec: Spec, wanted: Sequence[str]) -> list[Family]:
+    known = {family.name: family for family in spec.families}
+    if unknown := [name for name in wanted if name not in known]:
+        title = f"families in {spec.file}"
+        raise KernshardError(*(f"unknown family {n!r}{choices(n, title, known)}" for n in unknown))
+    if not known:
+        raise KernshardError(f"{spec.prefix}families: there is no family to build")
+    return [family for family in spec.families if family.name in wanted or not wanted]
+
+
+def _targets(
+    spec: Spec, families: list[Family], cmake: CMakeState, nvcc: Nvcc | None, env: Mapping[str, str]
+) -> tuple[Target, ...]:
+    needing = [family.name for family in families if family.language == "cuda"]
+    if nvcc is None:
+        if needing:
+            raise KernshardError(
+                f"the family {needing[0]} needs CUDA, which this CMake project has not enabled\n"
+                '  Write project(... LANGUAGES CXX CUDA), or give the family language = "cxx".'
+            )
+        return ()
+
+    # A value that CMake or the backend filled in is not a define: its source may have changed.
+    filled_in = {cmake.architectures_from_backend}
+    if cmake.architectures_from_cmake in {str(nvcc.default), env.get("CUDAARCHS")}:
+        filled_in.add(cmake.architectures_from_cmake)
+    define = "" if cmake.architectures in filled_in else cmake.architectures
+    request = requested_targets(spec, env, define)
+    return resolve_targets(request, nvcc) if request or needing else ()

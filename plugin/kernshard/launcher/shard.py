@@ -1,0 +1,48 @@
+"""Compiles a shard with exactly its planned images, and keeps its host code to itself."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+from kernshard.errors import located
+from kernshard.launcher.flags import refuse_unsafe, with_options_files_read, without_architectures
+from kernshard.launcher.symbols import isolate
+
+MARKER = "// kernshard:"
+"""Starts a shard's first line, which goes on with its symbols' scope and its gencodes."""
+
+
+def compile_shard(objcopy: str, readelf: str, command: list[str]) -> int:
+    """Run a compile command of a Kernshard library, and return its exit status."""
+    source = Path(command[_last(command, "-c") + 1])
+    with source.open(errors="replace") as file:
+        first_line = file.readline()
+    if not first_line.startswith(MARKER):
+        os.execvp(command[0], command)
+    scope, *gencodes = first_line.removeprefix(MARKER).split()
+
+    env = dict(os.environ)
+    if gencodes:
+        # nvcc adds these variables to its arguments. Spelled out, they can be filtered too.
+        before = shlex.split(env.pop("NVCC_PREPEND_FLAGS", ""))
+        after = shlex.split(env.pop("NVCC_APPEND_FLAGS", ""))
+        start = command.index("-forward-unknown-to-host-compiler")
+        arguments = with_options_files_read([*before, *command[start:], *after])
+        command = [*command[:start], *gencodes, *without_architectures(arguments)]
+    with located(source.name):
+        refuse_unsafe(command)
+
+    # The object gets its real name only once it is isolated, whenever this process may die.
+    position = _last(command, "-o") + 1
+    output = Path(command[position])
+    compiled = output.with_suffix(".raw.o")
+    command[position] = str(compiled)
+    status = subprocess.call(command, env=env)
+    if status == 0:
+        isolate(compiled, output, scope, objcopy, readelf)
+    return status if status >= 0 else 128 - status
+
+
+def _last(command: list[str], option: str) -> int:
+    return len(command) - 1 - command[::-1].index(option)

@@ -1,0 +1,54 @@
+"""Keeps the linker from merging the host code of shards that were compiled differently.
+
+Every object holds its own copy of each inline function and template that it uses, in a COMDAT
+group, and the linker keeps the first. A launcher that two shards share would then start the
+first shard's kernel for both. Renaming the groups keeps the copies apart. Variables keep their
+names, so that a singleton stays one.
+"""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from kernshard.errors import KernshardError
+
+_GROUP = re.compile(r"^COMDAT group section .*? \[(\S+)\] contains.*\n.*\n((?: +\[.*\n)+)", re.M)
+_MEMBER = re.compile(r"\[ *(\d+)\] +(\S+)")
+_SHARED_SYMBOL = re.compile(r"^ *\d+: \S+ +\S+ \w+ +(?:WEAK|GLOBAL|UNIQUE) .* (\d+) (\S+)$", re.M)
+# Code, and constants that hold addresses (vtables, tables of launchers), except type information.
+_PRIVATE_SECTION = re.compile(r"\.text|\.data\.rel\.ro(?!.*\._ZTI)")
+_RELOCATIONS = re.compile(r"^Relocation section '\.rela?(\.data\S+)'.*\n.*\n((?:.+\n)+)", re.M)
+
+
+def isolate(compiled: Path, output: Path, scope: str, objcopy: str, readelf: str) -> None:
+    """Copy an object file, giving its shared code names that end in `scope`."""
+    listing = _run(readelf, "--wide", "--section-groups", "--symbols", "--relocs", str(compiled))
+    names = dict.fromkeys(_private_names(listing))
+    renames = compiled.with_suffix(".renames")
+    try:
+        renames.write_text("".join(f"{name} {name}.{scope}\n" for name in names))
+        _run(objcopy, f"--redefine-syms={renames}", str(compiled))
+    finally:
+        renames.unlink(missing_ok=True)
+    compiled.replace(output)
+
+
+def _private_names(listing: str) -> Iterator[str]:
+    # A variable that starts out pointing at a kernel's stub, which is local, belongs to that image.
+    pointing = {name for name, rows in _RELOCATIONS.findall(listing) if " .text + " in rows}
+    sections: set[str] = set()
+    for signature, rows in _GROUP.findall(listing):
+        members = dict(_MEMBER.findall(rows))
+        if any(_PRIVATE_SECTION.match(name) or name in pointing for name in members.values()):
+            sections.update(members)
+            yield signature
+    yield from (name for section, name in _SHARED_SYMBOL.findall(listing) if section in sections)
+
+
+def _run(*command: str) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"LC_ALL": "C"})
+    if done.returncode:
+        raise KernshardError(f"{command[0]} failed on {command[-1]}: {done.stderr.strip()}")
+    return done.stdout

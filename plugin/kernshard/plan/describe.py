@@ -1,0 +1,63 @@
+"""A plan as JSON, and the sentences that say what it leaves out."""
+
+from typing import Any
+
+from kernshard.arch import format_targets
+from kernshard.plan.model import FamilyPlan, Plan, Pruned
+from kernshard.spec import Family
+
+
+def plan_json(plan: Plan) -> dict[str, Any]:
+    return {
+        "targets": [str(target) for target in plan.targets],
+        "jobs": plan.jobs,
+        "shards": [
+            {
+                "name": shard.name,
+                "family": shard.family.name,
+                "gencodes": [image.gencode for image in shard.images],
+                "keys": [shard.family.labels(key) for key in shard.keys],
+                "instantiations": [member.text for member in shard.instantiations],
+            }
+            for shard in plan.shards
+        ],
+        "pruned": [
+            {
+                "family": entry.family.name,
+                "target": pruned.target and str(pruned.target),
+                "reason": why_pruned(entry.family, pruned),
+                "keys": [entry.family.labels(key) for key in pruned.keys],
+            }
+            for entry in plan.families
+            for pruned in entry.pruned
+        ],
+        "uncovered": [
+            {"family": entry.family.name, "target": str(target)}
+            for entry in plan.families
+            for target in plan.uncovered(entry)
+        ],
+    }
+
+
+def why_pruned(family: Family, pruned: Pruned) -> str:
+    if pruned.reason == "tiers":
+        return f"no tier serves it (tiers: {', '.join(map(str, family.tiers))})"
+    return "`where` is false: " + "; ".join(condition.text for condition in family.where)
+
+
+def summary(plan: Plan, entry: FamilyPlan) -> str:
+    family = entry.family
+    keys = sum(len(group.keys) for group in entry.groups)
+    shards = sum(shard.family is family for shard in plan.shards)
+    return f"{family.name}: {keys} of {count(family.key_count, 'key')} in {count(shards, 'shard')}"
+
+
+def coverage_warning(plan: Plan, entry: FamilyPlan) -> str | None:
+    uncovered = plan.uncovered(entry)
+    if not uncovered:
+        return None
+    return f"{entry.family.name}: target {format_targets(uncovered)} is not covered by any kernel"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

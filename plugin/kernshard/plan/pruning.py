@@ -1,0 +1,84 @@
+"""Decides which keys each target needs, and with which images."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from kernshard.arch import Image, Target
+from kernshard.errors import KernshardError, located
+from kernshard.plan.images import default_images, tiered_images
+from kernshard.plan.model import FamilyPlan, Group, Instantiation, Pruned, Reason
+from kernshard.spec import Family, Key, Label
+
+_Images = tuple[Image, ...]
+_Gap = tuple[Target | None, Reason]
+
+
+def prune(family: Family, targets: Sequence[Target]) -> FamilyPlan:
+    # Keys that agree on the axes that `where` reads have the same fate, so it is decided once.
+    read = {name for condition in family.where for name in condition.names}
+    deciding = [index for index, axis in enumerate(family.axes) if axis.name in read]
+    alike: dict[Key, list[Key]] = defaultdict(list)
+    for key in family.all_keys():
+        alike[tuple([key[index] for index in deciding])].append(key)
+
+    kept: dict[_Images, list[Key]] = defaultdict(list)
+    dropped: dict[_Gap, list[Key]] = defaultdict(list)
+    covered: set[Target] = set()
+    with located(f"{family.place}.where"):
+        for keys in alike.values():
+            images, gaps = _fate(family, family.labels(keys[0]), targets)
+            if images is not None:
+                kept[images] += keys
+                covered |= set(targets) - {target for target, _ in gaps}
+            for gap in gaps:
+                dropped[gap] += keys
+
+    order = {key: position for position, key in enumerate(family.all_keys())}.__getitem__
+    return FamilyPlan(
+        family,
+        tuple(_group(family, images, sorted(keys, key=order)) for images, keys in kept.items()),
+        tuple(Pruned(*gap, tuple(sorted(keys, key=order))) for gap, keys in dropped.items()),
+        tuple(sorted(covered)) if family.language == "cuda" else (),
+    )
+
+
+def _fate(
+    family: Family, labels: Mapping[str, Label], targets: Sequence[Target]
+) -> tuple[_Images | None, list[_Gap]]:
+    """A key's images, or None if it is not built at all, and the targets that go without it."""
+    if family.language == "cxx":
+        return ((), []) if _holds(family, labels) else (None, [(None, "where")])
+
+    images: set[Image] = set()
+    gaps: list[_Gap] = []
+    for target in targets:
+        number = target.arch.number
+        serving = [tier for tier in family.tiers or [target.arch] if tier.serves(number)]
+        allowed = [
+            tier
+            for tier in serving
+            if _holds(family, {**labels, "tier": tier.number, "target": number})
+        ]
+        if not allowed:
+            gaps.append((target, "where" if serving else "tiers"))
+        else:
+            images |= tiered_images(target, allowed) if family.tiers else default_images(target)
+    return tuple(sorted(images)) or None, gaps
+
+
+def _holds(family: Family, values: Mapping[str, Label]) -> bool:
+    for condition in family.where:
+        result = condition(values)
+        if not isinstance(result, int):
+            raise KernshardError(f"{condition.text!r} gives {result!r}, not true or false")
+        if not result:
+            return False
+    return True
+
+
+def _group(family: Family, images: _Images, keys: list[Key]) -> Group:
+    by_text: dict[str, list[Key]] = defaultdict(list)
+    with located(f"{family.place}.function"):
+        for key in keys:
+            by_text[family.instantiation(key)].append(key)
+    return Group(family, images, tuple(Instantiation(t, tuple(k)) for t, k in by_text.items()))

@@ -1,0 +1,67 @@
+"""Settings: from pyproject, `-C kernshard.NAME=` and the environment."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import platformdirs
+
+from kernshard.errors import Problems
+from kernshard.machine import usable_cores
+from kernshard.spec.table import read_fields
+
+
+class Settings(msgspec.Struct, frozen=True, rename="kebab"):
+    """What `[tool.kernshard]` holds besides its families."""
+
+    archs: list[str | int | float] | str | int | float | None = None
+    jobs: Annotated[int, msgspec.Meta(ge=1, le=4096)] | None = None
+    cache_dir: str | None = None
+
+    @property
+    def archs_text(self) -> str:
+        listed = self.archs if isinstance(self.archs, list) else [self.archs or ""]
+        return ";".join(map(str, listed))
+
+    @property
+    def job_count(self) -> int:
+        return self.jobs or usable_cores()
+
+    @property
+    def cache_folder(self) -> Path:
+        return Path(self.cache_dir or platformdirs.user_cache_dir("kernshard"))
+
+
+NAMES = [field.encode_name for field in msgspec.structs.fields(Settings)]
+JOB_VARIABLES = ("KERNSHARD_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS")
+
+
+def variable(name: str) -> str:
+    """The environment variable of the setting `name`."""
+    return "KERNSHARD_" + name.upper().replace("-", "_")
+
+
+def read_settings(
+    table: dict[str, Any], prefix: str, folder: Path, env: Mapping[str, str], problems: Problems
+) -> Settings:
+    """The table's settings under the environment's. Relative paths start at `folder`."""
+    values = read_fields(table, Settings, prefix, problems)
+
+    def take(source: str, name: str) -> None:
+        if text := env.get(source, "").strip():
+            own = Problems()
+            values.update(read_fields({name: text}, Settings, "", own))
+            problems.messages += [source + m.removeprefix(name) for m in own.messages]
+
+    # `archs` keeps pyproject's value: other variables rank between it and KERNSHARD_ARCHS.
+    for name in NAMES:
+        if name != "archs":
+            take(variable(name), name)
+    for source in JOB_VARIABLES[1:]:
+        if "jobs" not in values:
+            take(source, "jobs")
+    for name, value in values.items():
+        if name.endswith("_dir") and value:
+            values[name] = str(folder / Path(value).expanduser())
+    return Settings(**values)

@@ -1,0 +1,1 @@
+"""The tools and headers that a build uses: nvcc, the GPU's driver and CUTLASS."""
