@@ -1,5 +1,6 @@
 """The defines that scikit-build-core will give CMake."""
 
+import os
 import re
 import shlex
 from collections.abc import Mapping
@@ -30,7 +31,12 @@ def with_whole_target_lists(text: str) -> str:
 def skbuild_settings(
     file: Path, config: ConfigSettings, env: Mapping[str, str], state: State
 ) -> ScikitBuildSettings:
-    return SettingsReader(read_toml(file), config, state=state, env=env).settings
+    pyproject, before = read_toml(file), Path.cwd()
+    os.chdir(file.parent)  # it looks for CMakeLists.txt from the current folder
+    try:
+        return SettingsReader(pyproject, config, state=state, env=env).settings
+    finally:
+        os.chdir(before)
 
 
 def cmake_environment(settings: ScikitBuildSettings, env: Mapping[str, str]) -> dict[str, str]:

@@ -109,15 +109,13 @@ def build_environment(invocation: Invocation) -> dict[str, str]:
     elif request:
         architectures = _respelled(request.text)
 
-    # CMAKE_ARGS comes last on CMake's command line, so the clean spelling wins.
-    is_define = request is not None and request.origin.startswith("-D")
-    defines = {"CMAKE_CUDA_ARCHITECTURES": architectures} if architectures else {}
-    if architectures:
-        defines["_KERNSHARD_ARCHITECTURES_FROM_BACKEND:INTERNAL"] = (
-            "" if is_define else architectures
-        )
-    arguments = shlex.join(f"-D{name}={value}" for name, value in defines.items())
-    env["CMAKE_ARGS"] = f"{env.get('CMAKE_ARGS', '')} --no-warn-unused-cli {arguments}"
+    if request:
+        # CMAKE_ARGS comes last on CMake's command line, so the clean spelling wins.
+        arguments = [f"-DCMAKE_CUDA_ARCHITECTURES={architectures}"]
+        if spec.uses_cuda:
+            filled_in = "" if request.origin.startswith("-D") else architectures
+            arguments.append(f"-D_KERNSHARD_ARCHITECTURES_FROM_BACKEND:INTERNAL={filled_in}")
+        env["CMAKE_ARGS"] = f"{env.get('CMAKE_ARGS', '')} {shlex.join(arguments)}"
     return env
 
 

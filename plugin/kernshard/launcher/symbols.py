@@ -3,7 +3,7 @@
 Every object holds its own copy of each inline function and template that it uses, in a COMDAT
 group, and the linker keeps the first. A launcher that two shards share would then start the
 first shard's kernel for both. Renaming the groups keeps the copies apart. Variables keep their
-names, so that a singleton stays one.
+names, so that a singleton stays one, unless their initial value leads to a kernel.
 """
 
 import os
@@ -19,7 +19,9 @@ _MEMBER = re.compile(r"\[ *(\d+)\] +(\S+)")
 _SHARED_SYMBOL = re.compile(r"^ *\d+: \S+ +\S+ \w+ +(?:WEAK|GLOBAL|UNIQUE) .* (\d+) (\S+)$", re.M)
 # Code, and constants that hold addresses (vtables, tables of launchers), except type information.
 _PRIVATE_SECTION = re.compile(r"\.text|\.data\.rel\.ro(?!.*\._ZTI)")
-_RELOCATIONS = re.compile(r"^Relocation section '\.rela?(\.data\S+)'.*\n.*\n((?:.+\n)+)", re.M)
+_RELOCATIONS = re.compile(r"^Relocation section '\.rela?(\S+)'.*\n.*\n((?:.+\n)+)", re.M)
+_REFERENCE = re.compile(r"(\S+) [-+] \w+$", re.M)
+_IN_EVERY_KERNEL_STUB = "__cudaPopCallConfiguration"
 
 
 def isolate(compiled: Path, output: Path, scope: str, objcopy: str, readelf: str) -> None:
@@ -36,15 +38,33 @@ def isolate(compiled: Path, output: Path, scope: str, objcopy: str, readelf: str
 
 
 def _private_names(listing: str) -> Iterator[str]:
-    # A variable that starts out pointing at a kernel's stub, which is local, belongs to that image.
-    pointing = {name for name, rows in _RELOCATIONS.findall(listing) if " .text + " in rows}
-    sections: set[str] = set()
-    for signature, rows in _GROUP.findall(listing):
-        members = dict(_MEMBER.findall(rows))
-        if any(_PRIVATE_SECTION.match(name) or name in pointing for name in members.values()):
-            sections.update(members)
+    groups = [(name, dict(_MEMBER.findall(rows))) for name, rows in _GROUP.findall(listing)]
+    section_names = {index: name for _, members in groups for index, name in members.items()}
+    symbols = _SHARED_SYMBOL.findall(listing)
+    launching = _leading_to_kernels(
+        listing, {name: section_names[index] for index, name in symbols if index in section_names}
+    )
+    private: set[str] = set()
+    for signature, members in groups:
+        if any(_PRIVATE_SECTION.match(name) or name in launching for name in members.values()):
+            private.update(members)
             yield signature
-    yield from (name for section, name in _SHARED_SYMBOL.findall(listing) if section in sections)
+    yield from (name for index, name in symbols if index in private)
+
+
+def _leading_to_kernels(listing: str, section_of: dict[str, str]) -> set[str]:
+    """The sections from which a chain of references reaches a kernel's host stub."""
+    users: dict[str, set[str]] = {}
+    for section, rows in _RELOCATIONS.findall(listing):
+        for name in _REFERENCE.findall(rows):
+            users.setdefault(section_of.get(name, name), set()).add(section)
+    found: set[str] = set()
+    pending = [_IN_EVERY_KERNEL_STUB]
+    while pending:
+        new = users.get(pending.pop(), set()) - found
+        found |= new
+        pending += new
+    return found
 
 
 def _run(*command: str) -> str:

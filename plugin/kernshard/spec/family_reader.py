@@ -194,6 +194,10 @@ def _checked_options(options: list[str]) -> tuple[str, ...]:
     refuse_unsafe(options)
     if without_architectures(options) != options:
         raise KernshardError("architectures come from the targets and `tiers`, not from here")
-    if any(re.search(r"[\n\r]", option) for option in options):
-        raise KernshardError("an option cannot hold a line break")
+    for option in options:
+        if re.search(r"[\n\r]|\\$", option) or option.count("[") != option.count("]"):
+            raise KernshardError(
+                f"CMake cannot pass on {option!r}: it has a line break, a final backslash "
+                "or an unmatched bracket"
+            )
     return tuple(options)

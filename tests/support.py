@@ -1,0 +1,99 @@
+"""Drives real projects, as a user would."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from collections import Counter
+from importlib import metadata
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+GENERATORS = ["Ninja", "Ninja Multi-Config", "Unix Makefiles"]
+
+
+def run(*command, env=None, cwd=None, fails=False):
+    """Run a command, check that it ends as expected, and return all that it printed."""
+    done = subprocess.run(
+        [str(word) for word in command],
+        env=os.environ | (env or {}),
+        cwd=cwd,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert bool(done.returncode) == fails, done.stdout[-6000:]
+    assert not re.search(r'File ".*/kernshard/.*", line', done.stdout), done.stdout[-6000:]
+    return done.stdout
+
+
+def kernshard(*arguments, **options):
+    return run(sys.executable, "-m", "kernshard", *arguments, **options)
+
+
+def built_images(binary):
+    """How many cubins (`sm_80`) and PTX files (`compute_80`) cuobjdump finds, by name."""
+    tool = shutil.which("cuobjdump") or metadata.distribution("nvidia-cuda-cuobjdump").locate_file(
+        "nvidia/cu13/bin/cuobjdump"
+    )
+    found = re.findall(r"^(ELF|PTX) file .*\.sm_(\w+)\.", run(tool, "-lelf", "-lptx", binary), re.M)
+    return Counter(f"{'sm' if kind == 'ELF' else 'compute'}_{arch}" for kind, arch in found)
+
+
+def planned_images(plan):
+    return Counter(g.split("code=")[1] for shard in plan["shards"] for g in shard["gencodes"])
+
+
+class Project:
+    def __init__(self, root, work=None):
+        self.root = Path(root)
+        self.work = work or self.root.with_name(f"{self.root.name} out")
+        self.build_dir = self.work / "build"
+
+    def edit(self, file, old, new):
+        text = (self.root / file).read_text()
+        assert old in text
+        (self.root / file).write_text(text.replace(old, new))
+
+    def append(self, file, text):
+        with (self.root / file).open("a") as stream:
+            stream.write(text)
+
+    def plan(self, *arguments, **options):
+        return json.loads(kernshard("plan", self.root, "--json", *arguments, **options))
+
+    def configure(self, *arguments, generator="Ninja", **options):
+        root = f"-DKernshard_ROOT={kernshard('cmake-dir').strip()}"
+        folders = ("-S", self.root, "-B", self.build_dir)
+        return run("cmake", *folders, "-G", generator, root, *arguments, **options)
+
+    def build(self, *arguments, **options):
+        return run("cmake", "--build", self.build_dir, "-j2", *arguments, **options)
+
+    def compiled(self, **options):
+        """Build, and return the names of the source files that were compiled."""
+        return set(re.findall(r"Building \w+ object .*/(.*)\.o$", self.build(**options), re.M))
+
+    def built(self, name):
+        """A file of the build, wherever the generator puts it."""
+        return next(file for file in self.build_dir.rglob(name) if file.is_file())
+
+    def configured_plan(self):
+        return json.loads(self.built("plan.json").read_text())
+
+    def pip_wheel(self, *arguments, wheelhouse=None, **options):
+        """Isolated if there is a `wheelhouse` to take Kernshard from."""
+        isolation = ["--find-links", wheelhouse] if wheelhouse else ["--no-build-isolation"]
+        pip = (sys.executable, "-m", "pip", "wheel", "-v", "--no-deps", *isolation)
+        return run(*pip, "--wheel-dir", self.work / "dist", *arguments, self.root, **options)
+
+    def unpacked(self):
+        """The folder into which the wheel has been unpacked."""
+        site = self.work / "site"
+        with zipfile.ZipFile(next((self.work / "dist").glob("*.whl"))) as wheel:
+            for member in wheel.infolist():
+                Path(wheel.extract(member, site)).chmod(0o755)
+        return site

@@ -1,0 +1,128 @@
+"""Plain C++ families under real CMake: generation, reconfiguring and rebuilding."""
+
+import pytest
+from support import GENERATORS, run
+
+every_generator = pytest.mark.parametrize("generator", GENERATORS)
+
+
+def shard_files(project, family, suffix=".cpp"):
+    return {file.name for file in project.build_dir.rglob(f"{family}_*{suffix}")}
+
+
+@every_generator
+def test_dispatch_reaches_each_built_key(package, generator):
+    project = package("plain_cxx", "my projéct")
+    before = set(project.root.rglob("*"))
+    project.configure(generator=generator)
+    project.build()
+    assert run(project.built("app")).splitlines() == [
+        "plain",
+        *(
+            f"factor={factor}, type={kind}, negate={negate}: {sign * factor * value:g}"
+            for factor in (2, 3, 7919)
+            for kind, value in (("int", 1), ("double", 1.5))
+            for negate, sign in (("false", 1), ("true", -1))
+            if (factor, sign) != (3, -1)
+        ),
+    ]
+    assert set(project.root.rglob("*")) == before
+    assert run(project.built("app"), 3) == (
+        "kernels::scale: no kernel for factor=3, type=int, negate=true. This key was pruned. "
+        "10 of 12 keys were built, where not (negate and factor == 3).\n"
+    )
+    assert "The axes have: factor=2|3|7919 type=int|double" in run(project.built("app"), 5)
+
+
+@every_generator
+def test_edits_rebuild_only_what_they_touch(package, generator):
+    project = package("plain_cxx")
+    project.configure(generator=generator)
+    project.build()
+    project.append("pyproject.toml", "# a comment\n")
+    assert project.compiled() == set()
+
+    project.append("src/scale.h", "// edited\n")
+    assert project.compiled() == shard_files(project, "scale")
+
+    assert b"Li7919E" in project.built("app").read_bytes()
+    project.edit("pyproject.toml", "[2, 3, 7919]", "[2, 3]")
+    project.build()
+    assert b"Li7919E" not in project.built("app").read_bytes()
+    assert len(shard_files(project, "scale")) == len(shard_files(project, "scale", ".o")) == 2
+
+
+@every_generator
+def test_labels_and_options_stay_text(package, generator):
+    project = package("plain_cxx")
+    label = '<script>|"é\\\\ ??/ */'
+    project.edit("pyproject.toml", '"int", "double"', '"int"')
+    project.edit("pyproject.toml", '["int"]', f"{{ int = 'int', '{label}' = 'double' }}")
+    text = "a;b ${HOME} $<CONFIG> [x] `id` 'y'"
+    project.append("pyproject.toml", f"compile-options = ['''-DTEXT=\"{text}\"''', '-D UNUSED']\n")
+    project.configure(generator=generator)
+    project.build()
+    output = run(project.built("app"))
+    assert output.startswith(f"{text}\n")
+    assert f"type={label}, negate=false: 3\n" in output
+
+
+def test_families_with_different_options_keep_their_own_inline_code(package):
+    project = package("plain_cxx")
+    spec = (project.root / "pyproject.toml").read_text()
+    twin = spec[spec.index("[tool.kernshard.families.text]") :].replace(".text]", ".twin]")
+    project.append("pyproject.toml", f"{twin}compile-options = ['-DTEXT=\"twin\"']\n")
+    project.edit("CMakeLists.txt", "scale text", "scale text twin")
+    project.edit("src/main.cpp", "text::get()()", "text::get()() << kernels::twin::get()()")
+    project.edit(
+        "src/main.cpp", "#include <iostream>", "#include <kernels/twin.h>\n#include <iostream>"
+    )
+    project.configure()
+    project.build()
+    assert run(project.built("app")).startswith("plaintwin\n")
+
+
+def test_a_forgotten_arch_define_fails_to_compile(package):
+    project = package("plain_cxx")
+    project.append("src/main.cpp", "#if KERNELS_SCALE_HAS_TIER(80)\n#endif\n")
+    project.configure()
+    assert "main.cpp" in project.build(fails=True)
+    project.edit("src/main.cpp", "<iostream>", "<iostream>\n#include <kernels/arch_define.h>")
+    assert project.compiled() >= {"main.cpp"}
+
+
+def test_an_unknown_family_gets_a_suggestion(package):
+    project = package("plain_cxx")
+    project.edit("CMakeLists.txt", "FAMILIES scale", "FAMILIES scales")
+    assert "Did you mean 'scale'?" in project.configure(fails=True)
+
+
+def test_a_cuda_family_needs_the_cuda_language(package):
+    project = package("images")
+    project.edit("CMakeLists.txt", "CXX CUDA", "CXX")
+    assert "LANGUAGES CXX CUDA" in project.configure(fails=True)
+
+
+def test_a_library_in_a_subfolder_finds_the_spec_above(package):
+    project = package("plain_cxx")
+    call = "kernshard_add_library(kernels FAMILIES scale text)"
+    project.edit("CMakeLists.txt", call, "add_subdirectory(src)")
+    (project.root / "src/CMakeLists.txt").write_text(call)
+    project.configure()
+    project.build()
+    assert run(project.built("app")).startswith("plain\n")
+
+
+@pytest.mark.parametrize("own", [False, True])
+def test_cutlass_is_the_users_own_or_the_wheels(package, tmp_path, own):
+    header = tmp_path / "cutlass/include/cutlass/cutlass.h"
+    header.parent.mkdir(parents=True)
+    header.touch()
+    header.with_name("version.h").write_text("#define CUTLASS_MAJOR 99\n")
+    project = package("plain_cxx")
+    project.append("CMakeLists.txt", "target_link_libraries(kernels PUBLIC Kernshard::cutlass)\n")
+    project.edit("src/main.cpp", "<iostream>", "<iostream>\n#include <cutlass/version.h>")
+    project.edit("src/main.cpp", "kernels::text::get()()", "CUTLASS_MAJOR")
+    project.configure(*[f"-DCUTLASS_ROOT={tmp_path / 'cutlass'}"] * own)
+    project.build()
+    assert run(project.built("app")).split()[0] == ("99" if own else "4")
