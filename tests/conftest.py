@@ -5,12 +5,13 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from support import ROOT, Project, run
+
 from kernshard.spec.settings import JOB_VARIABLES
 from kernshard.targets import ARCH_VARIABLES
 from kernshard.toolchain.gpu import present_gpus
 from kernshard.toolchain.nvcc import find_nvcc
 from kernshard.toolchain.wheels import assemble_toolkit
-from support import ROOT, Project, run
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -4,12 +4,13 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import kernshard
+
 from kernshard.arch import Arch, Target, parse_targets
 from kernshard.plan import make_plan
 from kernshard.plan.describe import plan_json
 from kernshard.plan.packing import MAX_SHARD_SIZE, wall_time
 from kernshard.spec.family_reader import read_family
-from support import kernshard
 
 DEVICES = [75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121]
 ARCHS = [

@@ -4,14 +4,15 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import ROOT, kernshard
+from test_plan import family
+
 from kernshard.arch import parse_targets
 from kernshard.errors import KernshardError
 from kernshard.plan import make_plan
 from kernshard.spec.family_reader import read_family
 
 TOKENS = "n 2 0 'a' ( ) [ ] , == < in not and if else * // - %"
-from support import ROOT, kernshard
-from test_plan import family
 
 
 def test_all_mistakes_are_reported_at_once_with_their_keys(tmp_path):

@@ -4,11 +4,12 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import kernshard
+
 from kernshard.arch import format_targets, parse_targets
 from kernshard.errors import KernshardError
 from kernshard.machine import usable_cores
 from kernshard.toolchain.nvcc import inspect_nvcc
-from support import kernshard
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 

@@ -52,7 +52,9 @@ __global__ void __launch_bounds__(MainLoop<Element, TileM, Stages>::kThreads)
   typename Loop::Mma mma(shared.main_loop, threadIdx.x, warp, threadIdx.x % 32);
   typename Loop::Mma::FragmentC sums;
   sums.clear();
-  mma((args.k + Loop::kTileK - 1) / Loop::kTileK, sums, x, weight, sums);
+  if (args.k > 0) {  // the main loop reads one tile even when there is none
+    mma((args.k + Loop::kTileK - 1) / Loop::kTileK, sums, x, weight, sums);
+  }
 
   shared.output.fill(sums);
   __syncthreads();
