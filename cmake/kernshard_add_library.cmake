@@ -59,6 +59,7 @@ function(kernshard_add_library name)
   endif()
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/kernshard/${name}")
   include("${folder}/library.cmake")
+  set_property(GLOBAL APPEND PROPERTY _KERNSHARD_LIBRARIES "${folder}")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernshard_inputs})
 
   target_sources(${name} PRIVATE ${kernshard_sources})

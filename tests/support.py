@@ -3,13 +3,16 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import zipfile
 from collections import Counter
-from importlib import metadata
 from pathlib import Path
+
+from kernshard.records import read_report
+from kernshard.spec import read_spec
+from kernshard.toolchain.wheels import wheel_program
+from kernshard.workspace import workspace_of
 
 ROOT = Path(__file__).parents[1]
 GENERATORS = ["Ninja", "Ninja Multi-Config", "Unix Makefiles"]
@@ -21,6 +24,7 @@ def run(*command, env=None, cwd=None, fails=False):
         [str(word) for word in command],
         env=os.environ | (env or {}),
         cwd=cwd,
+        stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -36,9 +40,7 @@ def kernshard(*arguments, **options):
 
 def built_images(binary):
     """How many cubins (`sm_80`) and PTX files (`compute_80`) cuobjdump finds, by name."""
-    tool = shutil.which("cuobjdump") or metadata.distribution("nvidia-cuda-cuobjdump").locate_file(
-        "nvidia/cu13/bin/cuobjdump"
-    )
+    tool = wheel_program("cuobjdump") or "cuobjdump"
     found = re.findall(r"^(ELF|PTX) file .*\.sm_(\w+)\.", run(tool, "-lelf", "-lptx", binary), re.M)
     return Counter(f"{'sm' if kind == 'ELF' else 'compute'}_{arch}" for kind, arch in found)
 
@@ -89,6 +91,33 @@ class Project:
         isolation = ["--find-links", wheelhouse] if wheelhouse else ["--no-build-isolation"]
         pip = (sys.executable, "-m", "pip", "wheel", "-v", "--no-deps", *isolation)
         return run(*pip, "--wheel-dir", self.work / "dist", *arguments, self.root, **options)
+
+    def backend(self, env=None, **options):
+        """Start the build backend alone, as pip would after it has set things up."""
+        program = f"import kernshard.build as b; b.build_wheel({str(self.work / 'dist')!r})"
+        return subprocess.Popen(
+            [sys.executable, "-c", program],
+            cwd=self.root,
+            env=os.environ | (env or {}),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            **options,
+        )
+
+    def wheel(self, env=None, fails=False, report=True):
+        """Build through the backend, and return the report. `output` gets what was printed."""
+        process = self.backend(env)
+        self.output = process.communicate()[0]
+        assert bool(process.returncode) == fails, self.output[-6000:]
+        assert "Traceback" not in self.output, self.output[-6000:]
+        return self.report() if report else None
+
+    def workspace(self):
+        return workspace_of(read_spec(self.root / "pyproject.toml", os.environ))
+
+    def report(self):
+        return read_report(self.workspace().report_folder / "report.json")
 
     def unpacked(self):
         """The folder into which the wheel has been unpacked."""

@@ -8,8 +8,8 @@ from support import kernshard
 
 from kernshard.arch import Arch, Target, parse_targets
 from kernshard.plan import make_plan
+from kernshard.plan.counting import MAX_SHARD_SIZE, wall_time
 from kernshard.plan.describe import plan_json
-from kernshard.plan.packing import MAX_SHARD_SIZE, wall_time
 from kernshard.spec.family_reader import read_family
 
 DEVICES = [75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121]

@@ -1,7 +1,7 @@
 """The build backend: `scikit_build_core.build`, with targets, jobs and nvcc settled first."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,7 +9,8 @@ from scikit_build_core import build as _skbuild
 
 from kernshard.cmake_args import ConfigSettings, State
 from kernshard.errors import exit_on_error
-from kernshard.invocation import Invocation, build_environment, extra_requirements, read_invocation
+from kernshard.invocation import Invocation, extra_requirements, read_invocation
+from kernshard.supervise import environment, supervise
 
 __all__ = [
     "build_editable",
@@ -22,21 +23,10 @@ __all__ = [
 
 
 @contextmanager
-def _environment(env: Mapping[str, str]) -> Iterator[None]:
-    before = dict(os.environ)
-    os.environ.update(env)
-    try:
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
-
-
-@contextmanager
 def _hook(config_settings: ConfigSettings | None, state: State) -> Iterator[Invocation]:
     with exit_on_error():
         invocation = read_invocation(Path(), config_settings or {}, os.environ, state)
-        with _environment(invocation.env):
+        with environment(invocation.env):
             yield invocation
 
 
@@ -45,8 +35,12 @@ def build_wheel(
     config_settings: ConfigSettings | None = None,
     metadata_directory: str | None = None,
 ) -> str:
-    with _hook(config_settings, "wheel") as call, _environment(build_environment(call)):
-        return _skbuild.build_wheel(wheel_directory, call.config, metadata_directory)
+    with _hook(config_settings, "wheel") as call:
+        return supervise(
+            call,
+            Path(wheel_directory),
+            lambda config: _skbuild.build_wheel(wheel_directory, config, metadata_directory),
+        )
 
 
 def build_editable(
@@ -54,8 +48,12 @@ def build_editable(
     config_settings: ConfigSettings | None = None,
     metadata_directory: str | None = None,
 ) -> str:
-    with _hook(config_settings, "editable") as call, _environment(build_environment(call)):
-        return _skbuild.build_editable(wheel_directory, call.config, metadata_directory)
+    with _hook(config_settings, "editable") as call:
+        return supervise(
+            call,
+            Path(wheel_directory),
+            lambda config: _skbuild.build_editable(wheel_directory, config, metadata_directory),
+        )
 
 
 def build_sdist(sdist_directory: str, config_settings: ConfigSettings | None = None) -> str:

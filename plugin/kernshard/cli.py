@@ -2,15 +2,17 @@
 
 import argparse
 import os
-import signal
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kernshard.errors import exit_on_error
 
+if TYPE_CHECKING:
+    from kernshard.project import Project
+
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `kernshard plan | head` ends quietly
     options = _parser().parse_args(arguments)
     with exit_on_error():
         options.run(options)
@@ -22,12 +24,43 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    plan = commands.add_parser("plan", help="show the shards and what is pruned; compiles nothing")
-    plan.add_argument("project", nargs="?", type=Path, default=Path(), help="a folder or a spec")
-    plan.add_argument("--archs", help='the targets, such as "80;90"')
-    plan.add_argument("--jobs", "-j", help="how many compiles run at once")
+    def project_command(name: str, purpose: str, jobs: str) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=purpose, description=purpose)
+        command.add_argument("project", nargs="?", type=Path, default=Path(), help="its folder")
+        command.add_argument("--archs", help='the targets, such as "80;90"')
+        command.add_argument("--jobs", "-j", help=jobs)
+        return command
+
+    at_once = "how many compiles run at once"
+    plan = project_command("plan", "show the shards and what is pruned; compiles nothing", at_once)
     plan.add_argument("--json", action="store_true", help="print JSON")
     plan.set_defaults(run=_plan)
+
+    bench = project_command(
+        "bench", "time cold builds across job counts and layouts", "such as 1,2,4"
+    )
+    bench.add_argument("--layouts", help="such as kernshard,batches-8,expert; by default all")
+    bench.add_argument("--output", type=Path, help="the folder for the results")
+    bench.add_argument("--resume", action="store_true", help="keep the builds that are done")
+    bench.set_defaults(run=_bench)
+
+    tune = project_command("tune", "write kernshard-costs.json, and propose tiers", at_once)
+    tune.set_defaults(run=_tune)
+
+    verify = project_command("verify", "show what tiers change, and find broken kernels", at_once)
+    verify.add_argument("--wheel", type=Path, help="also check the images in this wheel")
+    verify.add_argument("--json", action="store_true", help="print every kernel's verdict as JSON")
+    verify.set_defaults(run=_verify)
+
+    report = commands.add_parser("report", help="show the last build; fails if a budget is broken")
+    report.add_argument(
+        "source", nargs="?", type=Path, default=Path(), help="a project or a report.json"
+    )
+    report.add_argument(
+        "--format", default="text", choices=["text", "markdown", "html", "trace", "json"]
+    )
+    report.add_argument("--baseline", type=Path, help="an earlier report.json to compare with")
+    report.set_defaults(run=_report)
 
     cmake_dir = commands.add_parser("cmake-dir", help="print the value for -DKernshard_ROOT")
     cmake_dir.set_defaults(run=_cmake_dir)
@@ -42,25 +75,18 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _open(options: argparse.Namespace, jobs: str | None) -> "Project":
+    from kernshard.project import open_project
+
+    return open_project(options.project, options.archs, jobs, os.environ)
+
+
 def _plan(options: argparse.Namespace) -> None:
     import json
 
-    from kernshard.configure import plan_project
-    from kernshard.invocation import read_invocation
     from kernshard.plan.describe import plan_json
-    from kernshard.targets import Request, resolve_targets
-    from kernshard.toolchain.nvcc import find_nvcc, inspect_nvcc
 
-    config = {"kernshard.jobs": options.jobs} if options.jobs else {}
-    invocation = read_invocation(options.project, config, os.environ, "wheel")
-    if invocation.spec.uses_cuda:
-        path = find_nvcc(invocation.env, invocation.defines)
-        nvcc = inspect_nvcc(path) if path else None
-        request = Request(options.archs, "--archs") if options.archs else invocation.request
-        plan = plan_project(invocation.spec, resolve_targets(request, nvcc), nvcc)
-    else:
-        plan = plan_project(invocation.spec, (), None)
-
+    plan = _open(options, options.jobs).plan()
     if options.json:
         print(json.dumps(plan_json(plan)))
     else:
@@ -69,10 +95,58 @@ def _plan(options: argparse.Namespace) -> None:
         print_plan(plan)
 
 
-def _cmake_dir(_: argparse.Namespace) -> None:
-    from importlib import resources
+def _bench(options: argparse.Namespace) -> None:
+    from kernshard.bench import bench
 
-    print(Path(str(resources.files("kernshard.cmake") / "KernshardConfig.cmake")).parent)
+    bench(_open(options, None), options.jobs, options.layouts, options.output, options.resume)
+
+
+def _tune(options: argparse.Namespace) -> None:
+    from kernshard.tune import tune
+
+    tune(_open(options, options.jobs))
+
+
+def _verify(options: argparse.Namespace) -> None:
+    from kernshard.verify import verify
+
+    verify(_open(options, options.jobs), options.wheel, options.json)
+
+
+def _report(options: argparse.Namespace) -> None:
+    from kernshard.errors import KernshardError
+    from kernshard.records import read_report
+    from kernshard.report import FORMATS, summarize
+    from kernshard.spec import find_spec, read_spec
+    from kernshard.workspace import workspace_of
+
+    def saved(path: Path) -> Path:
+        return path / "report.json" if path.is_dir() else path
+
+    if options.source.suffix != ".toml" and (
+        saved(options.source).exists() or not options.source.is_dir()
+    ):
+        report = read_report(saved(options.source))
+    else:
+        spec = read_spec(find_spec(options.source), os.environ)
+        file = saved(workspace_of(spec).report_folder)
+        if not file.exists():
+            raise KernshardError(
+                f"{options.source}: there is no report at {file}\n"
+                "  Build the project with kernshard.build first, or name its report.json."
+            )
+        report = read_report(file)
+        report.budgets = spec.budgets
+    summary = summarize(report, read_report(saved(options.baseline)) if options.baseline else None)
+    print(FORMATS[options.format](summary), end="")
+    if summary.broken_budgets:
+        raise KernshardError(*summary.broken_budgets)
+
+
+def _cmake_dir(_: argparse.Namespace) -> None:
+    from kernshard.resources import cmake_folder
+
+    print(cmake_folder())
 
 
 def _cutlass_dir(_: argparse.Namespace) -> None:

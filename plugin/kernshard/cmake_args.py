@@ -7,8 +7,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
+from packaging.utils import canonicalize_name
+from scikit_build_core.build.common_wheel_helpers import get_build_dir, get_targetlib, get_wheel_tag
 from scikit_build_core.builder.builder import set_environment_from_settings
 from scikit_build_core.builder.cmake_args import iter_cmake_defines
+from scikit_build_core.builder.generator import resolve_generator
+from scikit_build_core.program_search import best_program, get_ninja_programs
 from scikit_build_core.settings.skbuild_model import ScikitBuildSettings
 from scikit_build_core.settings.skbuild_read_settings import SettingsReader
 
@@ -50,3 +54,24 @@ def cmake_defines(settings: ScikitBuildSettings, env: Mapping[str, str]) -> dict
     arguments = [*settings.cmake.args, *shlex.split(env.get("CMAKE_ARGS", ""))]
     defines = {name: str(value) for name, value in settings.cmake.define.items()}
     return defines | {define.name: define.value for define in iter_cmake_defines(arguments)}
+
+
+def uses_ninja(settings: ScikitBuildSettings, env: Mapping[str, str]) -> bool:
+    arguments = [*settings.cmake.args, *shlex.split(env.get("CMAKE_ARGS", ""))]
+    if generator := resolve_generator(arguments, settings.cmake.define, env):
+        return "Ninja" in generator
+    return best_program(get_ninja_programs(), version=settings.ninja.version) is not None
+
+
+def build_folder(settings: ScikitBuildSettings, state: State, default: Path) -> Path:
+    """Where scikit-build-core will build the project in the current folder."""
+    name = read_toml(Path("pyproject.toml")).get("project", {}).get("name", "")
+    return get_build_dir(
+        settings,
+        tags=get_wheel_tag(settings, targetlib=get_targetlib(settings)),
+        state=state,
+        editable=state == "editable",
+        has_cmake=settings.wheel.cmake,
+        fallback=default,
+        name=canonicalize_name(name).replace("-", "_"),
+    ).absolute()

@@ -8,17 +8,22 @@ from pathlib import Path
 
 from kernshard.arch import Target, format_targets
 from kernshard.codegen import Library, generate, synchronize
-from kernshard.codegen.files import write_if_changed
+from kernshard.costs import FILE_NAME, read_costs
 from kernshard.errors import KernshardError, choices, located
+from kernshard.files import write_if_changed
 from kernshard.plan import Plan, make_plan
-from kernshard.plan.describe import count, coverage_warning, summary
+from kernshard.plan.describe import coverage_warning, summary
+from kernshard.plan.layouts import OURS, Layout, parse_layout
 from kernshard.spec import Family, Spec, find_spec, read_spec
 from kernshard.spec.settings import JOB_VARIABLES
 from kernshard.targets import ARCH_VARIABLES, requested_targets, resolve_targets
 from kernshard.toolchain.nvcc import Nvcc, inspect_nvcc
+from kernshard.units import count
 
 FROM_BACKEND = "_KERNSHARD_FROM_BACKEND"
 """Set by the build backend, whose environment is the whole truth."""
+LAYOUT = "_KERNSHARD_LAYOUT"
+"""Set by `kernshard bench`."""
 
 
 @dataclass(frozen=True)
@@ -46,11 +51,14 @@ def configure(
 
     nvcc = inspect_nvcc(cmake.nvcc) if cmake.nvcc and spec.uses_cuda else None
     targets = _targets(spec, families, cmake, nvcc, env)
-    plan = plan_project(spec, targets, nvcc)
+    plan = plan_project(spec, targets, nvcc, parse_layout(env.get(LAYOUT, OURS.name)))
 
     templates = [family.template_file for family in families if family.template_file]
     launcher = (sys.executable, "-I", "-S", str(Path(__file__).parent / "launcher/__main__.py"))
-    library = Library(name, tuple(f.name for f in families), (spec.file, *templates), launcher)
+    inputs = [
+        file for file in (spec.file, spec.file.with_name(FILE_NAME), *templates) if file.exists()
+    ]
+    library = Library(name, tuple(f.name for f in families), tuple(inputs), launcher)
     for orphan in synchronize(folder, generate(library, plan)):
         for stale in (cmake.binary_dir / f"CMakeFiles/{name}.dir").rglob(f"{orphan.name}.o*"):
             stale.unlink()
@@ -66,9 +74,13 @@ def configure(
                 print(f"warning: {warning}", file=sys.stderr)
 
 
-def plan_project(spec: Spec, targets: Sequence[Target], nvcc: Nvcc | None) -> Plan:
+def plan_project(
+    spec: Spec, targets: Sequence[Target], nvcc: Nvcc | None, layout: Layout = OURS
+) -> Plan:
     """The project's plan, with the tiers that it uses checked against `nvcc`."""
-    plan = make_plan(spec.families, targets, spec.settings.job_count)
+    plan = make_plan(
+        spec.families, targets, spec.settings.job_count, read_costs(spec.file.parent), layout
+    )
     if nvcc:
         for entry in plan.families:
             with located(f"{entry.family.place}.tiers"):

@@ -1,5 +1,6 @@
 """Errors that a user can act on, and the one place that prints them."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -60,6 +61,10 @@ def exit_on_error() -> Iterator[None]:
     """Turn expected failures into messages on stderr and exit status 1."""
     try:
         yield
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
+    except BrokenPipeError:  # as in `kernshard plan | head`
+        os._exit(141)
     except (KernshardError, OSError) as error:
         for message in getattr(error, "messages", [error]):
             print(f"error: {message}", file=sys.stderr)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 from scikit_build_core.program_search import best_program, get_cmake_programs
+from scikit_build_core.settings.skbuild_model import ScikitBuildSettings
 
 from kernshard.arch import format_targets, parse_targets, split_list
 from kernshard.cmake_args import (
@@ -37,7 +38,13 @@ class Invocation:
     """The config settings that are meant for scikit-build-core."""
     env: dict[str, str]
     """The environment, with `-C kernshard.NAME` in it as KERNSHARD_NAME."""
-    defines: dict[str, str]
+    state: State
+    skbuild: ScikitBuildSettings | None
+    """None for a project without Python packaging."""
+
+    @property
+    def defines(self) -> dict[str, str]:
+        return cmake_defines(self.skbuild, self.env) if self.skbuild else {}
 
     @property
     def request(self) -> Request | None:
@@ -68,10 +75,10 @@ def read_invocation(
     spec = read_spec(file, env)
     pyproject = file.with_name("pyproject.toml")
     if not pyproject.is_file():
-        return Invocation(spec, config, env, {})
+        return Invocation(spec, config, env, state, None)
     settings = skbuild_settings(pyproject, config, env, state)
     env = cmake_environment(settings, env)
-    return Invocation(read_spec(file, env), config, env, cmake_defines(settings, env))
+    return Invocation(read_spec(file, env), config, env, state, settings)
 
 
 def extra_requirements(invocation: Invocation) -> list[str]:

@@ -2,8 +2,16 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+
+_MEMORY_FILES = [
+    ("memory.max", "memory.current", ""),
+    ("memory.high", "memory.current", ""),
+    ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+]
+# Left free, so that growth between two samples does not reach the limit.
+_RESERVE = 0.05
 
 
 def cgroup_folders(controller: str, root: Path = Path("/")) -> Iterator[Path]:
@@ -32,3 +40,29 @@ def usable_cores(root: Path = Path("/")) -> int:
                 case [quota, period] if quota.isdigit():
                     cores = min(cores, math.ceil(int(quota) / int(period)))
     return cores
+
+
+def memory_gauge(root: Path = Path("/")) -> Callable[[], int]:
+    """A function that tells how many more bytes this process's jobs may take right now."""
+    import psutil
+
+    total = psutil.virtual_memory().total
+    limits = []
+    for folder in cgroup_folders("memory", root):
+        for limit_name, usage_name, prefix in _MEMORY_FILES:
+            words = read_words(folder / limit_name)
+            if words and words[0].isdigit() and int(words[0]) < total:
+                limits.append((int(words[0]), folder / usage_name, prefix))
+    reserve = int(_RESERVE * min([total, *(limit for limit, _, _ in limits)]))
+
+    def free() -> int:
+        room = [psutil.virtual_memory().available]
+        for limit, usage_file, prefix in limits:
+            words = read_words(usage_file.with_name("memory.stat"))
+            stat = dict(zip(words[::2], map(int, words[1::2]), strict=True))
+            # The kernel gives up cached files before it kills anything.
+            files = stat.get(f"{prefix}inactive_file", 0) + stat.get(f"{prefix}active_file", 0)
+            room.append(limit - sum(map(int, read_words(usage_file))) + files)
+        return int(min(room)) - reserve
+
+    return free

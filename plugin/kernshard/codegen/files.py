@@ -3,13 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-
-def write_if_changed(file: Path, text: str) -> None:
-    """Leave an unchanged file alone, so that nothing that depends on it is rebuilt."""
-    content = text.encode()
-    if not file.is_file() or file.read_bytes() != content:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(content)
+from kernshard.files import write_if_changed
 
 
 def synchronize(folder: Path, files: Mapping[str, str]) -> list[Path]:

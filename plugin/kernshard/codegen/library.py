@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -36,16 +36,12 @@ def generate(library: Library, plan: Plan) -> dict[str, str]:
     shards = [shard for shard in plan.shards if shard.family.name in library.families]
 
     def render(template: str, **values: object) -> str:
-        common = {"library": library, "namespace": namespace, "plan": plan}
-        return _environment().get_template(f"{template}.j2").render(common | values)
+        return _render(template, library=library, namespace=namespace, **values)
 
-    files = {
-        _source(shard): render("shard", shard=shard, directive=_directive(namespace, shard))
-        for shard in shards
-    }
+    files = {_source(shard): shard_text(namespace, shard) for shard in shards}
     for entry in entries:
         family = entry.family
-        own = [shard for shard in shards if shard.family is family]
+        own = [shard for shard in shards if shard.family.name == family.name]
         files[f"include/{library.name}/{family.name}.h"] = render("dispatch.h", family=family)
         files[f"src/{family.name}-dispatch.cpp"] = render(
             "dispatch.cpp",
@@ -62,8 +58,22 @@ def generate(library: Library, plan: Plan) -> dict[str, str]:
         sources=sources,
         options={_source(s): [*gencode_flags(s.images), *s.family.compile_options] for s in shards},
     )
-    files["plan.json"] = json.dumps(plan_json(plan)) + "\n"
+    files["plan.json"] = json.dumps(
+        plan_json(replace(plan, families=tuple(entries), shards=tuple(shards)))
+    )
+    # Not in the shard or its options: the thread count must not cause a rebuild or a cache miss.
+    files |= {f"src/{s.name}.threads": str(s.threads) for s in shards if s.threads > 1}
     return files
+
+
+def shard_text(namespace: str, shard: Shard) -> str:
+    return _render(
+        "shard", namespace=namespace, shard=shard, directive=_directive(namespace, shard)
+    )
+
+
+def _render(template: str, **values: object) -> str:
+    return _environment().get_template(f"{template}.j2").render(values)
 
 
 def _source(shard: Shard) -> str:

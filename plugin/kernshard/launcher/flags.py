@@ -40,11 +40,18 @@ def _split(arguments: Iterable[str], names: set[str]) -> tuple[list[str | None],
     return others, values
 
 
+def asked_threads(arguments: Iterable[str]) -> int | None:
+    """The value of `--threads`, where 0 means one for each core."""
+    spelled_out = (re.sub(r"^-t(?=\d)", "-t=", argument) for argument in arguments)
+    values = [value for value in _split(spelled_out, {"-t", "--threads"})[1] if value.isdigit()]
+    return int(values[-1]) if values else None
+
+
 def without_architectures(arguments: Iterable[str]) -> list[str]:
     return [argument for argument in _split(arguments, _ARCHITECTURE)[0] if argument is not None]
 
 
-def with_options_files_read(arguments: Iterable[str]) -> list[str]:
+def with_options_files_read(arguments: Iterable[str], folder: Path = Path()) -> list[str]:
     """The arguments with each options file replaced by what it holds."""
     others, files = _split(arguments, _OPTIONS_FILE)
     result = []
@@ -53,7 +60,7 @@ def with_options_files_read(arguments: Iterable[str]) -> list[str]:
             result.append(argument)
         elif files:
             for name in files.pop(0).split(","):
-                result += with_options_files_read(shlex.split(Path(name).read_text()))
+                result += with_options_files_read(shlex.split((folder / name).read_text()), folder)
     return result
 
 

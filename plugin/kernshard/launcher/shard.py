@@ -6,7 +6,12 @@ import subprocess
 from pathlib import Path
 
 from kernshard.errors import located
-from kernshard.launcher.flags import refuse_unsafe, with_options_files_read, without_architectures
+from kernshard.launcher.flags import (
+    asked_threads,
+    refuse_unsafe,
+    with_options_files_read,
+    without_architectures,
+)
 from kernshard.launcher.symbols import isolate
 
 MARKER = "// kernshard:"
@@ -30,6 +35,9 @@ def compile_shard(objcopy: str, readelf: str, command: list[str]) -> int:
         start = command.index("-forward-unknown-to-host-compiler")
         arguments = with_options_files_read([*before, *command[start:], *after])
         command = [*command[:start], *gencodes, *without_architectures(arguments)]
+        threads = source.with_suffix(".threads")
+        if threads.exists() and asked_threads(arguments) is None:
+            env["NVCC_PREPEND_FLAGS"] = f"--threads={threads.read_text()}"
     with located(source.name):
         refuse_unsafe(command)
 

@@ -1,9 +1,12 @@
 """From families and targets to shards. Everything here is a pure function."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from kernshard.arch import Target
-from kernshard.plan.model import FamilyPlan, Instantiation, Plan, Pruned, Shard
+from kernshard.arch import Image, Target
+from kernshard.costs import Costs
+from kernshard.plan.layouts import OURS, Layout
+from kernshard.plan.model import FamilyPlan, Group, Instantiation, Plan, Pruned, Shard
 from kernshard.plan.packing import pack
 from kernshard.plan.pruning import prune
 from kernshard.spec import Family
@@ -11,8 +14,25 @@ from kernshard.spec import Family
 __all__ = ["FamilyPlan", "Instantiation", "Plan", "Pruned", "Shard", "make_plan"]
 
 
-def make_plan(families: Sequence[Family], targets: Sequence[Target], jobs: int) -> Plan:
+def make_plan(
+    families: Sequence[Family],
+    targets: Sequence[Target],
+    jobs: int,
+    costs: Costs = Costs(),
+    layout: Layout = OURS,
+) -> Plan:
     """Plan all of a project's families together, since they share the cores."""
     family_plans = tuple(prune(family, targets) for family in families)
-    groups = [group for family_plan in family_plans for group in family_plan.groups]
-    return Plan(tuple(targets), jobs, family_plans, pack(groups, jobs))
+    groups = [layout.apply(group, targets) for entry in family_plans for group in entry.groups]
+    shards = layout.with_threads(pack(_merged(groups), jobs, costs), jobs)
+    return Plan(tuple(targets), jobs, family_plans, shards)
+
+
+def _merged(groups: list[Group]) -> list[Group]:
+    """Groups that differ only in their tiers become one when a layout drops the tiers."""
+    merged: dict[tuple[str, tuple[Image, ...]], Group] = {}
+    for group in groups:
+        place = (group.family.name, group.images)
+        before = merged[place].instantiations if place in merged else ()
+        merged[place] = replace(group, instantiations=before + group.instantiations)
+    return list(merged.values())

@@ -5,6 +5,7 @@ from typing import Any
 from kernshard.arch import format_targets
 from kernshard.plan.model import FamilyPlan, Plan, Pruned
 from kernshard.spec import Family
+from kernshard.units import count
 
 
 def plan_json(plan: Plan) -> dict[str, Any]:
@@ -18,6 +19,10 @@ def plan_json(plan: Plan) -> dict[str, Any]:
                 "gencodes": [image.gencode for image in shard.images],
                 "keys": [shard.family.labels(key) for key in shard.keys],
                 "instantiations": [member.text for member in shard.instantiations],
+                "threads": shard.threads,
+                "oversubscribed": shard.oversubscribed,
+                "predicted_seconds": round(shard.cost, 2),
+                "predicted_bytes": shard.peak_bytes,
             }
             for shard in plan.shards
         ],
@@ -31,6 +36,8 @@ def plan_json(plan: Plan) -> dict[str, Any]:
             for entry in plan.families
             for pruned in entry.pruned
         ],
+        "tiered_families": [entry.family.name for entry in plan.families if entry.family.tiers],
+        "warnings": [text for entry in plan.families if (text := coverage_warning(plan, entry))],
         "uncovered": [
             {"family": entry.family.name, "target": str(target)}
             for entry in plan.families
@@ -48,7 +55,7 @@ def why_pruned(family: Family, pruned: Pruned) -> str:
 def summary(plan: Plan, entry: FamilyPlan) -> str:
     family = entry.family
     keys = sum(len(group.keys) for group in entry.groups)
-    shards = sum(shard.family is family for shard in plan.shards)
+    shards = sum(shard.family.name == family.name for shard in plan.shards)
     return f"{family.name}: {keys} of {count(family.key_count, 'key')} in {count(shards, 'shard')}"
 
 
@@ -57,7 +64,3 @@ def coverage_warning(plan: Plan, entry: FamilyPlan) -> str | None:
     if not uncovered:
         return None
     return f"{entry.family.name}: target {format_targets(uncovered)} is not covered by any kernel"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -35,6 +35,11 @@ class Shard(Group):
     """The stem of its file."""
     cost: float
     """Predicted seconds of one core."""
+    peak_bytes: int | None
+    """Predicted, if the family's costs were measured."""
+    threads: int = 1
+    oversubscribed: bool = False
+    """Whether its threads come on top of `jobs`, as in the layouts of other projects."""
 
 
 @dataclass(frozen=True)

@@ -1,83 +1,74 @@
 """Cuts groups of instantiations into shards for a job count."""
 
+import bisect
 import hashlib
-import heapq
-import itertools
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
 
+from kernshard.costs import Costs
+from kernshard.plan.counting import MAX_SHARD_SIZE, shard_counts
 from kernshard.plan.model import Group, Shard
-
-# Bounds the compiler's memory, and the work that an error throws away.
-MAX_SHARD_SIZE = 64
-# More shards cost more CPU time for certain, so they must promise this much less wall time.
-_WORTHWHILE = 0.98
+from kernshard.plan.pricing import Priced, price
 
 
-def pack(groups: Sequence[Group], jobs: int) -> tuple[Shard, ...]:
+def pack(groups: Sequence[Group], jobs: int, costs: Costs) -> tuple[Shard, ...]:
     """The shards with the shortest predicted wall time on `jobs` cores, longest first."""
-    counts = _shard_counts(groups, jobs)
-    shards = [shard for pair in zip(groups, counts, strict=True) for shard in _cut(*pair)]
-    return tuple(sorted(shards, key=lambda shard: -shard.cost))
+    priced = [price(group, costs.families.get(group.family.name)) for group in groups]
+    counts = shard_counts(priced, jobs) if priced else []
+    shards = [shard for pair in zip(priced, counts, strict=True) for shard in _cut(*pair)]
+    return share_spare_cores(shards, jobs)
 
 
-def wall_time(costs: Iterable[float], jobs: int) -> float:
-    """When the last of `jobs` cores finishes, if each takes the longest job that is left."""
-    ordered = sorted(costs, reverse=True)
-    cores = sorted(ordered[:jobs])
-    for cost in ordered[jobs:]:
-        heapq.heapreplace(cores, cores[0] + cost)
-    return max(cores, default=0.0)
-
-
-def _cost(group: Group, size: int) -> float:
-    """Seconds for a shard of `size`, in the proportions of a CUTLASS GEMM."""
-    tiers = len({image.tier for image in group.images})
-    cubins = sum(not image.is_ptx for image in group.images)
-    return 4.0 + 4.0 * tiers + size * (0.2 + 1.1 * tiers + 0.35 * cubins)
-
-
-def _sizes(group: Group, count: int) -> list[int]:
-    total = len(group.instantiations)
-    if size := group.family.shard_size:
-        return [min(size, total - start) for start in range(0, total, size)]
-    size, larger = divmod(total, count)
-    return [size + 1] * larger + [size] * (count - larger)
-
-
-def _shard_counts(groups: Sequence[Group], jobs: int) -> list[int]:
-    """Start from the fewest shards, keep splitting the longest, and take the best layout seen."""
-
-    def costs(group: Group, count: int) -> list[float]:
-        sizes = _sizes(group, count)
-        by_size = {size: _cost(group, size) for size in set(sizes)}
-        return [by_size[size] for size in sizes]
-
-    counts = [math.ceil(len(group.instantiations) / MAX_SHARD_SIZE) for group in groups]
-    shards = [costs(*pair) for pair in zip(groups, counts, strict=True)]
-    best, best_time = list(counts), wall_time(itertools.chain(*shards), jobs)
-    for _ in range(2 * jobs):
-        divisible = [
-            index
-            for index, group in enumerate(groups)
-            if not group.family.shard_size and counts[index] < len(group.instantiations)
-        ]
-        if not divisible:
+def share_spare_cores(shards: Sequence[Shard], jobs: int) -> tuple[Shard, ...]:
+    """Order shards longest first, and let the longest build several images at once."""
+    ordered = sorted(shards, key=lambda shard: -shard.cost)
+    threads = [1] * len(ordered)
+    useful = [max(sum(not image.is_ptx for image in shard.images), 1) for shard in ordered]
+    for _ in range(jobs - len(ordered)):
+        hungry = [i for i in range(len(ordered)) if threads[i] < useful[i]]
+        if not hungry:
             break
-        longest = max(divisible, key=lambda index: shards[index][0])
-        counts[longest] += 1
-        shards[longest] = costs(groups[longest], counts[longest])
-        time = wall_time(itertools.chain(*shards), jobs)
-        if time < best_time * _WORTHWHILE:
-            best, best_time = list(counts), time
-    return best
+        threads[max(hungry, key=lambda i: ordered[i].cost / threads[i])] += 1
+    return tuple(replace(shard, threads=n) for shard, n in zip(ordered, threads, strict=True))
 
 
-def _cut(group: Group, count: int) -> Iterator[Shard]:
-    """Neighbouring keys stay together: they share most of their templates."""
+def shard_name(group: Group, index: int) -> str:
     gencodes = " ".join(image.gencode for image in group.images)
-    stem = f"{group.family.name}_{hashlib.sha256(gencodes.encode()).hexdigest()[:8]}"
-    remaining = iter(group.instantiations)
-    for index, size in enumerate(_sizes(group, count)):
-        members = tuple(itertools.islice(remaining, size))
-        yield Shard(group.family, group.images, members, f"{stem}_{index}", _cost(group, size))
+    return f"{group.family.name}_{hashlib.sha256(gencodes.encode()).hexdigest()[:8]}_{index}"
+
+
+def _cut(priced: Priced, count: int) -> Iterator[Shard]:
+    """Neighbouring keys stay together: they share most of their templates."""
+    group = priced.group
+    if size := group.family.shard_size:
+        bounds = [*range(0, len(priced), size), len(priced)]
+    else:
+        bounds = _balanced_bounds(priced, count)
+    for index, (start, stop) in enumerate(pairwise(bounds)):
+        yield Shard(
+            group.family,
+            group.images,
+            group.instantiations[start:stop],
+            shard_name(group, index),
+            priced.seconds(start, stop),
+            priced.peak_bytes(stop - start),
+        )
+
+
+def _balanced_bounds(priced: Priced, count: int) -> list[int]:
+    """Where to cut into at most `count` shards, so that the longest is as short as can be."""
+
+    def fill(limit: float) -> list[int]:
+        bounds = [0]
+        while (start := bounds[-1]) < len(priced):
+            room = limit - priced.opening[start] + priced.running_total[start]
+            stop = bisect.bisect_right(priced.running_total, room)
+            bounds.append(min(max(stop, start + 1), start + MAX_SHARD_SIZE))
+        return bounds
+
+    low, high = 0.0, max(priced.opening) + priced.running_total[-1]
+    for _ in range(32):
+        middle = (low + high) / 2
+        low, high = (low, middle) if len(fill(middle)) - 1 <= count else (middle, high)
+    return fill(high * (1 + 1e-6))  # equal shards must not differ by rounding

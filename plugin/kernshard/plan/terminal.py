@@ -7,10 +7,11 @@ from rich.console import Console
 from rich.table import Table
 
 from kernshard.arch import Image, format_targets
-from kernshard.plan.describe import count, coverage_warning, summary, why_pruned
+from kernshard.plan.describe import coverage_warning, summary, why_pruned
 from kernshard.plan.model import Plan
 from kernshard.spec import Family, Key
 from kernshard.spec.expression import cpp_text
+from kernshard.units import count
 
 
 def print_plan(plan: Plan) -> None:
@@ -27,6 +28,7 @@ def print_plan(plan: Plan) -> None:
         table.columns[0].no_wrap = True
         for shard in plan.shards:
             size = str(len(shard.instantiations))
+            size += f", {shard.threads} threads" if shard.threads > 1 else ""
             table.add_row(shard.name, size, _images(shard.images), _keys(shard.family, shard.keys))
         console.line()
         console.print(table)

@@ -4,7 +4,6 @@ import math
 import re
 import shlex
 from collections.abc import Iterable
-from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +12,7 @@ import msgspec
 from kernshard.arch import Arch, parse_tier, split_list
 from kernshard.errors import KernshardError, Problems, choices
 from kernshard.launcher.flags import refuse_unsafe, without_architectures
+from kernshard.resources import templates_folder
 from kernshard.spec.axes import read_axis
 from kernshard.spec.expression import CodeTemplate, Expression, cpp_text
 from kernshard.spec.family import Axis, Family, Language
@@ -47,8 +47,7 @@ class FamilyTable(msgspec.Struct, rename="kebab"):
 
 def shipped_templates() -> dict[str, Path]:
     """The `family.toml` of each shipped family, by its name."""
-    folder = Path(str(resources.files("kernshard.kernel_templates") / "__init__.py")).parent
-    return {file.parent.name: file for file in sorted(folder.glob("*/family.toml"))}
+    return {file.parent.name: file for file in sorted(templates_folder().glob("*/family.toml"))}
 
 
 def read_family(name: str, table: dict[str, Any], folder: Path, place: str) -> Family:

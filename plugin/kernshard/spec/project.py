@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from kernshard.errors import KernshardError, Problems, located
+from kernshard.records import Budgets
 from kernshard.spec.family import Family
 from kernshard.spec.family_reader import read_family
-from kernshard.spec.settings import Settings, read_settings
+from kernshard.spec.settings import Settings, read_budgets, read_settings
 from kernshard.spec.table import convert, read_toml
 
 _Table = dict[str, Any]
@@ -20,6 +21,7 @@ class Spec:
     prefix: str
     """What stands before a setting's name in a message."""
     settings: Settings
+    budgets: Budgets
     families: tuple[Family, ...]
 
     @property
@@ -46,13 +48,15 @@ def read_spec(file: Path, env: Mapping[str, str]) -> Spec:
 
     problems = Problems()
     folder = file.absolute().parent
-    entries: _Table = {}
-    with problems.at(f"{prefix}families"):
-        entries = convert(table.pop("families", {}), _Table)
+    tables: dict[str, _Table] = {"families": {}, "budgets": {}}
+    for key in tables:
+        with problems.at(prefix + key):
+            tables[key] = convert(table.pop(key, {}), _Table)
+    budgets = read_budgets(tables["budgets"], f"{prefix}budgets.", problems)
     settings = read_settings(table, prefix, folder, env, problems)
 
     families: dict[str, Family] = {}
-    for name, entry in entries.items():
+    for name, entry in tables["families"].items():
         place = f"{prefix}families.{name}"
         if twin := families.get(name.upper()):
             problems.add(place, f"its macros would be those of {twin.name!r}; rename one")
@@ -64,4 +68,4 @@ def read_spec(file: Path, env: Mapping[str, str]) -> Spec:
             except KernshardError as error:
                 problems.messages += error.messages
     problems.raise_any()
-    return Spec(file.absolute(), prefix, settings, tuple(families.values()))
+    return Spec(file.absolute(), prefix, settings, budgets, tuple(families.values()))

@@ -9,7 +9,9 @@ import platformdirs
 
 from kernshard.errors import Problems
 from kernshard.machine import usable_cores
+from kernshard.records import Budgets
 from kernshard.spec.table import read_fields
+from kernshard.units import parse_size
 
 
 class Settings(msgspec.Struct, frozen=True, rename="kebab"):
@@ -17,7 +19,13 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab"):
 
     archs: list[str | int | float] | str | int | float | None = None
     jobs: Annotated[int, msgspec.Meta(ge=1, le=4096)] | None = None
+    memory: str | int | None = None
+    report_dir: str | None = None
     cache_dir: str | None = None
+
+    @property
+    def memory_bytes(self) -> int | None:
+        return None if self.memory is None else parse_size(self.memory)
 
     @property
     def archs_text(self) -> str:
@@ -47,12 +55,14 @@ def read_settings(
 ) -> Settings:
     """The table's settings under the environment's. Relative paths start at `folder`."""
     values = read_fields(table, Settings, prefix, problems)
+    places = {name: prefix + name for name in values}
 
     def take(source: str, name: str) -> None:
         if text := env.get(source, "").strip():
             own = Problems()
             values.update(read_fields({name: text}, Settings, "", own))
             problems.messages += [source + m.removeprefix(name) for m in own.messages]
+            places[name] = source
 
     # `archs` keeps pyproject's value: other variables rank between it and KERNSHARD_ARCHS.
     for name in NAMES:
@@ -64,4 +74,22 @@ def read_settings(
     for name, value in values.items():
         if name.endswith("_dir") and value:
             values[name] = str(folder / Path(value).expanduser())
+    if "memory" in values:
+        with problems.at(places["memory"]):
+            parse_size(values["memory"])
     return Settings(**values)
+
+
+class _BudgetTable(msgspec.Struct, rename="kebab"):
+    cpu_seconds: Annotated[float, msgspec.Meta(gt=0)] | None = None
+    peak_memory: str | int | None = None
+    wheel_size: str | int | None = None
+
+
+def read_budgets(table: dict[str, Any], prefix: str, problems: Problems) -> Budgets:
+    values = read_fields(table, _BudgetTable, prefix, problems)
+    sizes = {}
+    for name in values.keys() - {"cpu_seconds"}:
+        with problems.at(prefix + name.replace("_", "-")):
+            sizes[name] = parse_size(values[name])
+    return Budgets(values.get("cpu_seconds"), sizes.get("peak_memory"), sizes.get("wheel_size"))

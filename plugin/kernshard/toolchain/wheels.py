@@ -26,6 +26,15 @@ def cutlass_root() -> Path | None:
         return None
 
 
+def wheel_program(name: str) -> Path | None:
+    """cuobjdump or nvdisasm, if its wheel is installed."""
+    try:
+        wheel = metadata.distribution(f"nvidia-cuda-{name}")
+    except metadata.PackageNotFoundError:
+        return None
+    return Path(str(wheel.locate_file(f"{_TOOLKIT_ROOT}/bin/{name}")))
+
+
 def assemble_toolkit(cache: Path) -> Path | None:
     """Lay the installed toolkit wheels out as CMake expects, and return their nvcc.
 

@@ -1,0 +1,84 @@
+"""`kernshard bench`: cold builds across job counts and layouts."""
+
+import hashlib
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from kernshard.arch import format_targets, split_list
+from kernshard.bench.findings import Run, findings
+from kernshard.bench.prediction import plan_for
+from kernshard.configure import LAYOUT
+from kernshard.errors import KernshardError
+from kernshard.files import write_if_changed
+from kernshard.plan.describe import plan_json
+from kernshard.plan.layouts import DEFAULT_LAYOUTS, Layout, parse_layout
+from kernshard.project import Project
+from kernshard.records import read_report
+from kernshard.report.page import render
+from kernshard.report.text import text_table
+from kernshard.units import count, format_seconds
+from kernshard.workspace import workspace_of
+
+_CACHES_OFF = {"CCACHE_DISABLE": "1", "SCCACHE_RECACHE": "1"}
+
+
+def bench(
+    project: Project, jobs: str | None, layouts: str | None, output: Path | None, resume: bool
+) -> None:
+    counts = _job_counts(jobs) if jobs else [project.spec.settings.job_count]
+    usual = DEFAULT_LAYOUTS if project.spec.families else DEFAULT_LAYOUTS[:1]
+    chosen = [parse_layout(name) for name in dict.fromkeys(split_list(layouts or "") or usual)]
+    folder = output or workspace_of(project.spec).folder / "bench"
+    wanted = [(layout, number) for number in counts for layout in chosen]
+
+    runs = []
+    for index, (layout, number) in enumerate(wanted, 1):
+        print(
+            f"[{index}/{len(wanted)}] {layout.name} on {count(number, 'job')}: ",
+            end="",
+            file=sys.stderr,
+            flush=True,
+        )
+        file = folder / f"{layout.name}-j{number}-{_digest(project, layout, number)}.json"
+        if not (resume and file.exists()):
+            try:
+                _build(project, layout, number, file)
+            except KeyboardInterrupt:
+                print("\nAdd --resume to go on from here.", file=sys.stderr)
+                raise
+        runs.append(Run(layout, number, read_report(file)))
+        print(format_seconds(runs[-1].report.wall_seconds), file=sys.stderr)
+
+    result = findings(project, runs)
+    title = project.folder.name + (
+        f" for targets {format_targets(project.targets)}" if project.targets else ""
+    )
+    write_if_changed(folder / "bench.html", render("bench.html", title=title, findings=result))
+    print(title, *map(text_table, result.tables), sep="\n\n")
+    print(*result.notes, f"Chart: {folder / 'bench.html'}", sep="\n")
+
+
+def _job_counts(text: str) -> Sequence[int]:
+    words = split_list(text)
+    if not words or not all(word.isdecimal() and 0 < int(word) <= 4096 for word in words):
+        raise KernshardError(f"--jobs: cannot use {text!r}\n  Write job counts, like 1,2,4.")
+    return sorted(set(map(int, words)))
+
+
+def _digest(project: Project, layout: Layout, jobs: int) -> str:
+    """A result is resumed only for the same shards."""
+    shards = plan_json(plan_for(project, jobs, layout))["shards"]
+    return hashlib.sha256(msgspec.json.encode(shards)).hexdigest()[:8]
+
+
+def _build(project: Project, layout: Layout, jobs: int, file: Path) -> None:
+    with tempfile.TemporaryDirectory(prefix="kernshard-bench-") as name:
+        scratch = Path(name)
+        project.run_backend(
+            scratch, _CACHES_OFF | {LAYOUT: layout.name, "KERNSHARD_JOBS": str(jobs)}
+        )
+        write_if_changed(file, (scratch / "report/report.json").read_bytes())

@@ -1,0 +1,134 @@
+"""What a set of measured builds shows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from kernshard.bench.prediction import plan_for, predict
+from kernshard.costs import FILE_NAME, read_costs
+from kernshard.plan.counting import wall_time
+from kernshard.plan.layouts import OURS, Layout
+from kernshard.plan.packing import pack
+from kernshard.project import Project
+from kernshard.records import Report
+from kernshard.report.summary import Table
+from kernshard.units import count, format_seconds, format_size
+
+_PREDICTED_JOBS = (1, 2, 4, 8, 16, 32, 64, 128, 256)
+
+
+@dataclass(frozen=True)
+class Run:
+    layout: Layout
+    jobs: int
+    report: Report
+
+    @property
+    def compile_seconds(self) -> float:
+        """From the start of the first compile to the end of the last."""
+        jobs = self.report.jobs
+        return max(job.end for job in jobs) - min(job.start for job in jobs) if jobs else 0.001
+
+
+@dataclass(frozen=True)
+class Findings:
+    tables: list[Table]
+    notes: list[str]
+    series: list[tuple[str, dict[int, float], bool]]
+    """For the chart: a name, wall seconds by job count, and whether they are predicted."""
+
+
+def findings(project: Project, runs: Sequence[Run]) -> Findings:
+    columns = (
+        "Layout",
+        "Jobs",
+        "Files",
+        "Compile",
+        "Whole",
+        "CPU",
+        "Memory",
+        "Wheel",
+        "Ours is",
+        "Speed-up",
+        "Efficiency",
+    )
+    tables = [Table("Cold builds", columns, [_row(run, runs) for run in runs])]
+    notes = [
+        '"Ours is" compares compile times at equal jobs. Speed-up and efficiency are against the '
+        "layout's fewest jobs.",
+        *_gains(project, runs),
+    ]
+    series = [
+        (
+            name,
+            {run.jobs: run.report.wall_seconds for run in runs if run.layout.name == name},
+            False,
+        )
+        for name in dict.fromkeys(run.layout.name for run in runs)
+    ]
+
+    if ours := {run.jobs: run.report for run in runs if run.layout == OURS}:
+        basis = sorted(ours)[len(ours) // 2]
+        predicted = {n: predict(project, ours[basis], n) for n in sorted({*_PREDICTED_JOBS, *ours})}
+        rows = []
+        for jobs, prediction in predicted.items():
+            real = ours[jobs].wall_seconds if jobs in ours else None
+            check = (
+                (format_seconds(real), f"{prediction.seconds / real - 1:+.0%}")
+                if real
+                else ("", "")
+            )
+            rows.append((prediction.limit, str(jobs), format_seconds(prediction.seconds), *check))
+        title = f"Whole build, predicted from the one on {count(basis, 'job')}"
+        tables.append(Table(title, ("Limited by", "Jobs", "Predicted", "Measured", "Error"), rows))
+        series.append(("kernshard, predicted", {n: p.seconds for n, p in predicted.items()}, True))
+        if project.spec.families and not read_costs(project.folder).families:
+            notes.append(
+                f"There is no {FILE_NAME}, so predictions are rough: run `kernshard tune`."
+            )
+    return Findings(tables, notes, series)
+
+
+def _row(run: Run, runs: Sequence[Run]) -> tuple[str, ...]:
+    report = run.report
+    ours = next((r for r in runs if r.layout == OURS and r.jobs == run.jobs), None)
+    first = next(r for r in runs if r.layout == run.layout)
+    speed_up = first.compile_seconds / run.compile_seconds
+    return (
+        run.layout.name,
+        str(run.jobs),
+        str(len(report.jobs)),
+        *(f"{seconds:.1f} s" for seconds in (run.compile_seconds, report.wall_seconds)),
+        "unknown" if report.cpu_seconds is None else f"{report.cpu_seconds:.0f} s",
+        format_size(report.peak_bytes),
+        format_size(report.wheel_bytes),
+        f"{run.compile_seconds / ours.compile_seconds:.2f}x" if ours else "",
+        f"{speed_up:.2f}x",
+        f"{speed_up * first.jobs / run.jobs:.0%}",
+    )
+
+
+def _gains(project: Project, runs: Sequence[Run]) -> Iterator[str]:
+    """The steps from batches of 8 to Kernshard's layout, one lever at a time."""
+    for jobs in dict.fromkeys(run.jobs for run in runs):
+        took = {run.layout.name: run.compile_seconds for run in runs if run.jobs == jobs}
+        if {"batches-8", "expert", OURS.name} <= took.keys():
+            yield (
+                f"On {count(jobs, 'job')}, tiers give {took['batches-8'] / took['expert']:.2f}x and "
+                f"packing {took['expert'] / took[OURS.name]:.2f}x. Pruning, which every layout "
+                f"has, gives a predicted {_pruning_gain(project, jobs):.2f}x."
+            )
+
+
+def _pruning_gain(project: Project, jobs: int) -> float:
+    """Against every key for all its family's images. That may not compile, so it is not run."""
+    plan = plan_for(project, jobs)
+    unpruned = [
+        replace(group, images=tuple(sorted({i for other in entry.groups for i in other.images})))
+        for entry in plan.families
+        for group in entry.groups
+    ]
+    times = [
+        wall_time((shard.cost for shard in shards), jobs)
+        for shards in (pack(unpruned, jobs, read_costs(project.folder)), plan.shards)
+    ]
+    return times[0] / times[1] if times[1] else 1.0

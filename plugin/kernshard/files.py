@@ -1,0 +1,52 @@
+"""Writes files whole or not at all, and reads the JSON that Kernshard stores."""
+
+import os
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from kernshard.errors import KernshardError
+
+T = TypeVar("T")
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+def write_if_changed(file: Path, content: str | bytes) -> None:
+    """Leave an unchanged file alone, so that nothing that depends on it is rebuilt."""
+    data = content.encode(errors="replace") if isinstance(content, str) else content
+    if file.is_file() and file.read_bytes() == data:
+        return
+    file.parent.mkdir(parents=True, exist_ok=True)
+    partial = file.with_name(f".{file.name}.{os.getpid()}")
+    try:
+        partial.write_bytes(data)
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read_stored(file: Path, kind: type[T], newest: int, what: str) -> T:
+    """Read a file that users keep. One from a later release is refused, not misread."""
+    try:
+        text = file.read_text(encoding="utf-8-sig")
+        version = msgspec.json.decode(text, type=_Versioned).version
+        if version > newest:
+            raise KernshardError(
+                f"{file}: this {what} has version {version}, and this Kernshard reads up to "
+                f"{newest}\n  Upgrade Kernshard."
+            )
+        return msgspec.json.decode(text, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise KernshardError(f"{file}: this is not a whole {what}: {error}") from None
+
+
+def read_cached(file: Path, kind: type[T], default: T) -> T:
+    """Read a file that Kernshard can do without."""
+    try:
+        return msgspec.json.decode(file.read_bytes(), type=kind)
+    except (OSError, msgspec.DecodeError):
+        return default

@@ -1,0 +1,1 @@
+"""Admits the commands of a build against the cores and the memory, and records them."""

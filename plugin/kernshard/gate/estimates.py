@@ -1,0 +1,61 @@
+"""How much memory and time a job will need."""
+
+import bisect
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from kernshard.files import read_cached, write_if_changed
+from kernshard.gate.work import Work
+from kernshard.units import GIB, MIB
+
+_FIRST_GUESS_CUDA = 2 * GIB
+_FIRST_GUESS_OTHER = 512 * MIB
+_MARGIN = 1.02
+# High enough to be careful, and low enough that a few giants do not hold back all the rest.
+_QUANTILE = 0.8
+
+
+class Measured(msgspec.Struct, array_like=True):
+    seconds: float
+    bytes_per_thread: int
+
+
+class Estimator:
+    """Uses earlier builds, then the costs file, then similar jobs of this build, then a guess."""
+
+    def __init__(self, history_file: Path) -> None:
+        self._file = history_file
+        self._history = read_cached(history_file, dict[str, Measured], {})
+        self._peaks: dict[tuple[str, str], list[int]] = defaultdict(list)
+
+    def seconds(self, work: Work) -> float | None:
+        measured = self._history.get(work.identity)
+        return measured.seconds if measured else None
+
+    def memory(self, work: Work, growing: Iterable[tuple[Work, int]]) -> int:
+        """`growing` holds the running jobs, with their peaks so far."""
+        if measured := self._history.get(work.identity):
+            return int(measured.bytes_per_thread * _MARGIN) * work.threads
+        if work.shard and work.shard.predicted_bytes:
+            return work.shard.predicted_bytes * work.threads
+        kin = _kin(work)
+        if peaks := self._peaks[kin]:
+            return int(peaks[int(len(peaks) * _QUANTILE)] * _MARGIN) * work.threads
+        guess = _FIRST_GUESS_CUDA if work.is_cuda else _FIRST_GUESS_OTHER
+        so_far = [peak // other.threads for other, peak in growing if _kin(other) == kin]
+        return max([guess, *so_far]) * work.threads
+
+    def learn(self, work: Work, seconds: float, peak: int) -> None:
+        self._history[work.identity] = Measured(round(seconds, 3), peak // work.threads)
+        bisect.insort(self._peaks[_kin(work)], peak // work.threads)
+
+    def save(self) -> None:
+        write_if_changed(self._file, msgspec.json.encode(self._history))
+
+
+def _kin(work: Work) -> tuple[str, str]:
+    """Jobs that are likely to need as much as each other."""
+    return (work.kind, work.shard.family if work.shard else str(work.is_cuda))

@@ -1,0 +1,94 @@
+"""Lets the builds of one user see what memory the others have been promised."""
+
+import fcntl
+import os
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+import psutil
+
+from kernshard.errors import KernshardError
+from kernshard.files import read_cached
+from kernshard.launcher.client import kill_group
+
+# A suspended build (Ctrl-Z) stops writing, and must not hold the others up.
+_SILENT_SECONDS = 5.0
+
+
+class Entry(msgspec.Struct):
+    promised: int = 0
+    """Bytes that its jobs will take, beyond what they hold already."""
+    groups: list[tuple[int, float]] = []
+    """The process group of each running job, and when its leader started."""
+    busy: bool = False
+    starving_since: float | None = None
+    written: float = 0.0
+
+
+class Ledger:
+    """A folder with a file for each build. A build holds a lock on its file while it lives."""
+
+    def __init__(self, parent: Path = Path("/tmp")) -> None:
+        # Not TMPDIR or the cache folder: two builds must agree on this whatever their settings.
+        self._folder = parent / f"kernshard-{os.getuid()}"
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        if self._folder.lstat().st_uid != os.getuid():
+            raise KernshardError(f"{self._folder} belongs to another user; remove it")
+        self._turn = os.open(self._folder, os.O_RDONLY)
+        self._file = self._folder / f"{secrets.token_hex(8)}.json"
+        with self.turn():
+            self._own = os.open(self._file, os.O_WRONLY | os.O_CREAT, 0o600)
+            fcntl.flock(self._own, fcntl.LOCK_EX)
+            self.others()
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """While one build reads, decides and writes, the others wait."""
+        fcntl.flock(self._turn, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            fcntl.flock(self._turn, fcntl.LOCK_UN)
+
+    def others(self) -> list[Entry]:
+        """The other live builds. What a dead one left running is killed."""
+        entries = []
+        for file in self._folder.iterdir():
+            if file != self._file:
+                entry = read_cached(file, Entry, Entry())
+                if not _is_locked(file):
+                    _bury(file, entry)
+                elif time.time() - entry.written < _SILENT_SECONDS:
+                    entries.append(entry)
+        return entries
+
+    def write(self, entry: Entry) -> None:
+        entry.written = time.time()
+        os.ftruncate(self._own, os.pwrite(self._own, msgspec.json.encode(entry), 0))
+
+    def close(self) -> None:
+        with self.turn():
+            self._file.unlink(missing_ok=True)
+        os.close(self._own)
+        os.close(self._turn)
+
+
+def _is_locked(file: Path) -> bool:
+    with file.open() as stream:
+        try:
+            fcntl.flock(stream, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+def _bury(file: Path, entry: Entry) -> None:
+    for group, created in entry.groups:
+        with suppress(psutil.Error):
+            if psutil.Process(group).create_time() == created:  # else the number was reused
+                kill_group(group)
+    file.unlink()

@@ -1,0 +1,49 @@
+"""One command's way through the gate."""
+
+import socket
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from kernshard.gate.outputs import image_bytes
+from kernshard.gate.policy import Claim
+from kernshard.gate.sampler import Usage
+from kernshard.gate.work import Work
+from kernshard.records import Job, Outcome
+
+
+@dataclass(eq=False, kw_only=True)
+class Ticket(Claim):
+    work: Work
+    connection: socket.socket
+    expected_seconds: float | None
+    at_least: int = 0
+    """Bytes that earlier runs of it have shown to be too few."""
+    kills: int = 0
+    stopping: bool = False
+    group: int = 0
+    created: float = 0.0
+    usage: Usage = field(default_factory=Usage)
+
+    def record(self, outcome: Outcome, end: float, cpu: float | None, cached: bool = False) -> Job:
+        work = self.work
+        job = Job(
+            source=work.source,
+            start=round(self.started, 3),
+            end=round(end, 3),
+            cpu_seconds=round(cpu, 3) if cpu is not None and work.measurable else None,
+            peak_bytes=self.usage.peak or None if work.measurable else None,
+            queued=round(self.queued, 3),
+            kind=work.kind,
+            outcome=outcome,
+            library=work.library,
+            family=work.shard.family if work.shard else None,
+            shard=work.shard.name if work.shard else None,
+            cores=self.cores,
+            cached=cached,
+            tools=list(self.usage.tools.values()),
+        )
+        if outcome == "done":
+            with suppress(OSError, ValueError):  # a command need not write what it was asked to
+                job.output_bytes = work.output.stat().st_size
+                job.image_bytes = image_bytes(work.output) if work.is_cuda else {}
+        return job

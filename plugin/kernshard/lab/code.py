@@ -1,0 +1,67 @@
+"""The host and device code that each instantiation of a trial leads to."""
+
+import re
+from dataclasses import dataclass
+
+from kernshard.lab.blocks import Blocks, read_assembly, read_ptx
+from kernshard.lab.compiler import TABLE, Trial
+
+KEEP_CODE = ("--keep", "--keep-dir={}", "-Xcompiler=-S")
+"""With these options a trial's output is host assembly, and its folder holds the PTX."""
+
+
+@dataclass(frozen=True)
+class Ptx:
+    """An instantiation's device code for one tier."""
+
+    digest: str
+    data_digest: str
+    size: int
+
+
+@dataclass(frozen=True)
+class Code:
+    host_digest: str
+    kernels: list[str]
+    ptx: dict[str, Ptx]
+    """By tier."""
+
+
+def read_code(trial: Trial) -> list[Code]:
+    """One entry for each instantiation."""
+    host = read_assembly(trial.output.read_text(errors="replace"))
+    tiers = {}
+    for file in trial.folder.glob("*.ptx"):
+        text = file.read_text(errors="replace")
+        if target := re.search(r"^\.target sm_(\w+)", text, re.M):
+            tiers[target[1]] = read_ptx(text)
+    kernel_of = _registered_kernels(host)
+
+    codes = []
+    for entry in host.texts[TABLE].splitlines()[: len(trial.group.instantiations)]:
+        reached = host.reachable(host.uses(entry))
+        kernels = [kernel_of[name] for name in reached if name in kernel_of]
+        ptx = {tier: _ptx(blocks, kernels) for tier, blocks in tiers.items()}
+        codes.append(Code(host.digest(reached), kernels, ptx))
+    return codes
+
+
+def _ptx(blocks: Blocks, kernels: list[str]) -> Ptx:
+    reached = blocks.reachable(kernels)
+    data = [name for name in reached if not re.match(r"[^({]*\.(entry|func)\b", blocks.texts[name])]
+    size = sum(len(blocks.texts[name]) for name in reached)
+    return Ptx(blocks.digest(reached), blocks.digest(data), size)
+
+
+def _registered_kernels(host: Blocks) -> dict[str, str]:
+    """Each kernel's name on the device, by its host stub: nvcc registers the two together."""
+    kernels: dict[str, str] = {}
+    for text in host.texts.values():
+        for call in text.split("__cudaRegisterFunction")[:-1]:
+            used = host.uses(call)
+            strings = [re.match(r'\s*\.string\s+"([\w$]+)"', host.texts[name]) for name in used]
+            names = [found[1] for found in strings if found]
+            stubs = [name for name in used if not name.startswith(".L")]
+            if names and stubs:
+                kernels |= dict.fromkeys(stubs, names[-1])
+    return kernels

@@ -1,0 +1,139 @@
+"""Runs one command of a build when the gate allows it, and tells the gate how it went.
+
+This starts for every file, so it is run by path and loads only modules that are built in.
+Usage: client.py KIND SOURCE OUTPUT LIBRARY [COMMAND...]
+"""
+
+import _signal  # type: ignore[import-not-found]
+import _socket
+import _thread
+import marshal
+import os
+import sys
+
+ADDRESS = "_KERNSHARD_GATE"
+HEADER = 4
+CANCEL = "cancel"
+
+# How the tools say that they, or a program that they ran, died for lack of memory.
+_STARVED = rb"""(?mx)^(?:
+    [\w.+/-]+:\ (?:fatal\ |internal\ compiler\ )?error:
+      \ (?:Killed|unable\ to\ execute\ command:\ Killed|\S+\ terminated\ with\ signal\ 9)
+  | nvcc\ error\ *:\ .*(?:signal\ 9|status\ 0x89)
+  | (?:sh:\ .*)?Killed$
+  | \w+:\ out\ of\ memory\ allocating
+  | virtual\ memory\ exhausted
+  | (?:LLVM\ ERROR|Catastrophic\ error):\ out\ of\ memory
+  | ptxas\ fatal\ *:\ Memory\ allocation\ failure
+)"""
+_group = 0
+
+
+def send(connection: _socket.socket, message: object) -> None:
+    data = marshal.dumps(message)  # type: ignore[arg-type]
+    connection.sendall(len(data).to_bytes(HEADER, "big") + data, _socket.MSG_NOSIGNAL)
+
+
+def receive(connection: _socket.socket) -> object:
+    """The next message. Raises EOFError if the other side has gone."""
+    size = int.from_bytes(connection.recv(HEADER, _socket.MSG_WAITALL), "big")
+    return marshal.loads(connection.recv(size, _socket.MSG_WAITALL) if size else b"")
+
+
+def kill_group(group: int) -> None:
+    """Killing nvcc alone would leave cicc running."""
+    try:  # noqa: SIM105 - contextlib takes longer to import than this whole file
+        os.killpg(group, _signal.SIGKILL)
+    except (ProcessLookupError, PermissionError):
+        pass
+
+
+def _give_up(signal: int = _signal.SIGTERM, _frame: object = None) -> None:
+    if _group:
+        kill_group(_group)
+    os._exit(128 + signal)
+
+
+def _watch(connection: _socket.socket) -> None:
+    """The gate says nothing while a command runs, so this returns early only if the gate dies."""
+    try:
+        if connection.recv(1, _socket.MSG_PEEK):
+            return
+    except OSError:
+        pass
+    _give_up()
+
+
+def _contents(descriptor: int) -> bytes:
+    with open(descriptor, "rb") as file:
+        file.seek(0)
+        return file.read()
+
+
+def _run(
+    connection: _socket.socket, command: list[str], extra: dict[str, str]
+) -> tuple[int, bytes, bytes]:
+    """The output is held back, since that of a run which is repeated must not show."""
+    global _group
+    out, err, ccache_log = (os.memfd_create("kernshard") for _ in range(3))
+    env = {"CCACHE_STATSLOG": f"/proc/{os.getpid()}/fd/{ccache_log}", **os.environ, **extra}
+    _group = os.posix_spawnp(
+        command[0],
+        command,
+        env,
+        file_actions=[(os.POSIX_SPAWN_DUP2, out, 1), (os.POSIX_SPAWN_DUP2, err, 2)],
+        setpgroup=0,
+        setsigdef=(_signal.SIGPIPE, _signal.SIGXFSZ),
+    )
+    send(connection, ("started", _group))
+    _thread.start_new_thread(_watch, (connection,))
+    _, wait_status, usage = os.wait4(_group, 0)
+    kill_group(_group)
+    _group = 0
+
+    status = os.waitstatus_to_exitcode(wait_status)
+    status = status if status >= 0 else 128 - status
+    errors = _contents(err)
+    starved = status == 128 + _signal.SIGKILL
+    if status and not starved:
+        import re
+
+        starved = bool(re.search(_STARVED, errors))
+    cached = b"_cache_hit" in _contents(ccache_log)
+    cpu = usage.ru_utime + usage.ru_stime
+    send(connection, ("ended", status, starved, cached, cpu, usage.ru_maxrss * 1024))
+    return status, _contents(out), errors
+
+
+def main() -> int:
+    for signal in (_signal.SIGINT, _signal.SIGTERM, _signal.SIGHUP):
+        _signal.signal(signal, _give_up)
+    kind, source, output, library, *command = sys.argv[1:]
+    connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+    # A build that this command starts must not wait for the place that the command holds.
+    connection.connect("\0" + os.environ.pop(ADDRESS))
+    send(connection, ("request", kind, source, output, library, os.getcwd(), command))  # noqa: PTH109
+
+    status, out, err = 0, b"", b""
+    while isinstance(extra := receive(connection), dict):
+        if kind == "custom":  # the shell goes on to run it, and the gate watches the shell
+            send(connection, ("started", os.getppid()))
+            break
+        status, out, err = _run(connection, command, extra)
+    if extra == CANCEL:
+        # Ninja prints no second failure for a command that dies of a signal, shell and all.
+        _signal.signal(_signal.SIGTERM, _signal.SIG_DFL)
+        has_own_group = os.getpgrp() in (os.getpid(), os.getppid())
+        os.kill(0 if has_own_group else os.getpid(), _signal.SIGTERM)
+    sys.stdout.buffer.write(out)
+    sys.stderr.buffer.write(err)
+    return status
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except (EOFError, ConnectionError):
+        _give_up()
+    except OSError as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,68 @@
+"""Predicts what a run of instantiations costs to compile as one file."""
+
+import itertools
+import math
+from dataclasses import dataclass, replace
+
+from kernshard.costs import FamilyCosts, Seconds
+from kernshard.plan.model import Group
+from kernshard.spec.expression import cpp_text
+
+
+@dataclass(frozen=True)
+class Priced:
+    """A group with its instantiations in packing order."""
+
+    group: Group
+    costs: FamilyCosts
+    measured: bool
+    opening: list[float]
+    """For each instantiation, the seconds of a file that holds it alone."""
+    running_total: list[float]
+    """For each instantiation, the seconds that it and those before add to a file."""
+
+    def __len__(self) -> int:
+        return len(self.opening)
+
+    def seconds(self, start: int, stop: int) -> float:
+        return self.opening[start] + self.running_total[stop - 1] - self.running_total[start]
+
+    def peak_bytes(self, size: int) -> int | None:
+        if self.costs.file_bytes is None:
+            return None
+        return int(self.costs.file_bytes + size * self.costs.instantiation_bytes)
+
+
+def price(group: Group, measured: FamilyCosts | None) -> Priced:
+    costs = measured or FamilyCosts()
+    tiers = len({image.tier for image in group.images})
+    cubins = sum(not image.is_ptx for image in group.images)
+
+    def total(seconds: Seconds) -> float:
+        return seconds.host + seconds.tier * tiers + seconds.cubin * cubins
+
+    axes = group.family.axes
+    unshared = [total(costs.unshared.get(axis.name, Seconds())) for axis in axes]
+    weights = [
+        {label: costs.weights.get(axis.name, {}).get(cpp_text(label), 1.0) for label in axis.values}
+        for axis in axes
+    ]
+    # The axis that shares the least work changes slowest. Ties keep the spec's order.
+    order = sorted(range(len(axes)), key=lambda index: -unshared[index])
+    places = [{label: place for place, label in enumerate(axis.values)} for axis in axes]
+    members = sorted(group.instantiations, key=lambda m: [places[i][m.keys[0][i]] for i in order])
+
+    keys = [member.keys[0] for member in members]
+    file, each, most = total(costs.file), total(costs.instantiation), max(unshared, default=0.0)
+    scales = [math.prod(map(dict.__getitem__, weights, key)) for key in keys]
+    added = (
+        scale * each + next((unshared[i] for i in order if key[i] != before[i]), most)
+        for scale, key, before in zip(scales, keys, [keys[0], *keys], strict=False)
+    )
+    return Priced(
+        replace(group, instantiations=tuple(members)),
+        costs,
+        measured is not None,
+        [file + scale * each + most for scale in scales],
+        list(itertools.accumulate(added)),
+    )

@@ -1,0 +1,110 @@
+"""The report of a build: what `report.json` holds, and the source of its schema.
+
+Released fields keep their names and meanings. New ones need defaults, so that old reports open.
+"""
+
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from kernshard.files import read_stored
+
+VERSION = 1
+Outcome = Literal["done", "failed", "stopped", "killed", "interrupted"]
+
+
+class Tool(msgspec.Struct):
+    """One run of cicc (for a tier) or ptxas (for a target) within a compile. Sampled."""
+
+    name: str
+    arch: str
+    cpu_seconds: float
+    peak_bytes: int
+
+
+class Job(msgspec.Struct):
+    """One run of a command. Times are seconds since the build began; null means unknown.
+
+    `outcome` is `stopped` if Kernshard ended it to stay within the budget, and `killed` if
+    the system did. `fingerprint` is equal for compiles with equal inputs and options.
+    """
+
+    source: str
+    start: float
+    end: float
+    cpu_seconds: float | None
+    peak_bytes: int | None
+    queued: float = 0.0
+    kind: Literal["compile", "link", "custom"] = "compile"
+    outcome: Outcome = "done"
+    library: str = ""
+    family: str | None = None
+    shard: str | None = None
+    cores: int = 1
+    cached: bool = False
+    remote: bool = False
+    fingerprint: str | None = None
+    output_bytes: int | None = None
+    image_bytes: dict[str, int] = {}
+    tools: list[Tool] = []
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
+
+class Budgets(msgspec.Struct, frozen=True):
+    """The limits that `kernshard report` enforces."""
+
+    cpu_seconds: float | None = None
+    peak_bytes: int | None = None
+    wheel_bytes: int | None = None
+
+
+class Report(msgspec.Struct, kw_only=True):
+    """One build.
+
+    `jobs` has a row for each compile that ran, `steps` for each link and custom command, and
+    `abandoned` for each run that had to be repeated. `memory` holds pairs of a time and the bytes
+    in use by all jobs together.
+    """
+
+    version: int
+    project: str = ""
+    started: str = ""
+    status: Literal["succeeded", "failed", "interrupted"] = "succeeded"
+    wall_seconds: float
+    job_limit: int = 1
+    cores: int = 1
+    memory_budget: int | None = None
+    peak_bytes: int | None = None
+    wheel_bytes: int | None = None
+    targets: list[str] = []
+    tiered_families: list[str] = []
+    shard_counts: dict[str, int] = {}
+    notes: list[str] = []
+    budgets: Budgets = Budgets()
+    jobs: list[Job]
+    steps: list[Job] = []
+    abandoned: list[Job] = []
+    memory: list[tuple[float, int]] = []
+
+    @property
+    def runs(self) -> list[Job]:
+        return [*self.jobs, *self.steps, *self.abandoned]
+
+    @property
+    def cpu_seconds(self) -> float | None:
+        """Of all runs; unknown if any compile's is."""
+        if any(job.cpu_seconds is None for job in self.jobs if job.outcome == "done"):
+            return None
+        return sum(run.cpu_seconds or 0.0 for run in self.runs)
+
+
+def read_report(file: Path) -> Report:
+    return read_stored(file, Report, VERSION, "report")
+
+
+def report_schema() -> dict[str, object]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | msgspec.json.schema(Report)

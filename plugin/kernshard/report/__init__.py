@@ -1,0 +1,36 @@
+"""Explains a build's report, and renders it."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from kernshard.files import write_if_changed
+from kernshard.records import Report
+from kernshard.report.page import html
+from kernshard.report.summary import Summary, summarize
+from kernshard.report.text import markdown, text
+from kernshard.report.trace import trace
+
+__all__ = ["FORMATS", "Summary", "summarize", "write_reports"]
+
+FORMATS: dict[str, Callable[[Summary], str]] = {
+    "text": text,
+    "markdown": markdown,
+    "html": html,
+    "trace": trace,
+    "json": lambda summary: msgspec.json.encode(summary.report).decode() + "\n",
+}
+_FILES = {
+    "json": "report.json",
+    "html": "report.html",
+    "markdown": "report.md",
+    "trace": "trace.json",
+}
+
+
+def write_reports(report: Report, folder: Path) -> Summary:
+    summary = summarize(report)
+    for name, file in _FILES.items():
+        write_if_changed(folder / file, FORMATS[name](summary))
+    return summary

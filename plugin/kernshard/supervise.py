@@ -1,0 +1,112 @@
+"""Runs one of scikit-build-core's builds under the gate, and leaves its report."""
+
+import os
+import re
+import shlex
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Literal
+
+from kernshard.cmake_args import ConfigSettings, build_folder, uses_ninja
+from kernshard.gate.policy import LOOKAHEAD
+from kernshard.gate.session import Session, gated
+from kernshard.invocation import Invocation, build_environment
+from kernshard.records import Report
+from kernshard.report import write_reports
+from kernshard.report.breakdown import by_family, by_target
+from kernshard.report.text import brief
+from kernshard.resources import cmake_folder
+from kernshard.units import GIB, format_size
+from kernshard.workspace import Workspace, workspace_of
+
+Status = Literal["succeeded", "failed", "interrupted"]
+
+
+@contextmanager
+def environment(env: Mapping[str, str]) -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ.update(env)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+def supervise(call: Invocation, wheel_folder: Path, build: Callable[[ConfigSettings], str]) -> str:
+    """Call `build` with the settings for scikit-build-core. Returns the wheel's name."""
+    workspace = workspace_of(call.spec)
+    env = build_environment(call)
+    with ExitStack() as stack:
+        assert call.skbuild
+        default = Path(stack.enter_context(tempfile.TemporaryDirectory()), "build")
+        build_dir = build_folder(call.skbuild, call.state, default)
+        if build_dir == default and not call.skbuild.editable.persistent_install:
+            env["SKBUILD_BUILD_DIR"] = str(build_dir)
+        env |= _gate_arguments(call, env)
+
+        keep_going = any(re.match("-k|--keep-going", word) for word in call.skbuild.build.tool_args)
+
+        session: Session | None = None
+        status: Status = "failed"
+        wheel = None
+        try:
+            with (
+                gated(call.spec, build_dir, workspace.history_file, env, keep_going) as session,
+                environment(env | session.env),
+            ):
+                wheel = wheel_folder / build(call.config)
+            status = "succeeded"
+            return wheel.name
+        except KeyboardInterrupt:
+            status = "interrupted"
+            raise
+        finally:
+            if session:
+                _publish(
+                    session.report(status, wheel if call.state == "wheel" else None), workspace
+                )
+
+
+def _gate_arguments(call: Invocation, env: Mapping[str, str]) -> dict[str, str]:
+    """Has CMake include the gate, and Ninja offer it more jobs than may run."""
+    hook = str(cmake_folder() / "detail/gate.cmake")
+    includes = filter(None, [hook, call.defines.get("CMAKE_PROJECT_TOP_LEVEL_INCLUDES")])
+    arguments = [f"-DCMAKE_PROJECT_TOP_LEVEL_INCLUDES={';'.join(includes)}"]
+    if "CMAKE_PROJECT_INCLUDE" not in call.defines:
+        arguments.append(f"-DCMAKE_PROJECT_INCLUDE={hook}")  # a project may set() the other
+    result = {"CMAKE_ARGS": f"{env.get('CMAKE_ARGS', '')} {shlex.join(arguments)}"}
+    if call.skbuild and uses_ninja(call.skbuild, env):
+        offered = f"-j{call.spec.settings.job_count + LOOKAHEAD}"
+        result["SKBUILD_BUILD_TOOL_ARGS"] = ";".join([offered, *call.skbuild.build.tool_args])
+    return result
+
+
+def _publish(report: Report, workspace: Workspace) -> None:
+    report.notes += oversize_notes(report)
+    summary = write_reports(report, workspace.report_folder)
+    lines = [*brief(summary).splitlines(), f"report: {workspace.report_folder / 'report.html'}"]
+    print("".join(f"kernshard: {line}\n" for line in lines), end="", file=sys.stderr)
+
+
+def oversize_notes(report: Report) -> list[str]:
+    """The linker reports only a relocation that it cannot make."""
+    size = sum(sum(job.image_bytes.values()) for job in report.jobs)
+    if size < 1.9 * GIB or not any(step.outcome == "failed" for step in report.steps):
+        return []
+    largest = [
+        ", ".join(
+            f"{row.name} {format_size(row.size_bytes)}"
+            for row in sorted(rows, key=lambda row: -(row.size_bytes or 0))[:3]
+        )
+        for rows in (by_family(report), by_target(report))
+    ]
+    return [
+        f"The link failed with {format_size(size)} of device code; one library can hold 2 GiB. "
+        "Prune it, split the library, or compile with --compress-mode=size.",
+        f"The largest families are {largest[0]}.",
+        f"The largest targets are {largest[1]}.",
+    ]

@@ -1,0 +1,52 @@
+"""`kernshard tune`: measures what each family costs, and which tiers leave its code unchanged."""
+
+import msgspec
+
+from kernshard.costs import FILE_NAME, Costs, FamilyCosts, read_costs
+from kernshard.files import write_if_changed
+from kernshard.lab.compiler import open_lab
+from kernshard.project import Project
+from kernshard.report.summary import Table
+from kernshard.report.text import text_table
+from kernshard.tune.measure import measure
+from kernshard.tune.survey import label_weights, survey
+from kernshard.tune.tiers import propose
+from kernshard.units import format_size
+
+
+def tune(project: Project) -> None:
+    plan = project.plan()
+    # Families that these targets leave empty keep what was measured for others.
+    names = {family.name for family in project.spec.families}
+    costs = {n: old for n, old in read_costs(project.folder).families.items() if n in names}
+    with open_lab(project) as lab:
+        for entry in plan.families:
+            family = entry.family
+            if family.name not in lab.commands:
+                print(f"{family.name}: nothing of it is built for these targets\n")
+                continue
+            found = (
+                survey(lab, family, project.targets, plan.jobs) if family.language == "cuda" else {}
+            )
+            costs[family.name] = measured = measure(lab, entry, label_weights(family, found))
+            text = msgspec.json.format(msgspec.json.encode(Costs(families=costs)), indent=2)
+            write_if_changed(project.folder / FILE_NAME, text + b"\n")
+            print(text_table(_cost_table(family.name, measured)))
+            if found:
+                proposal = propose(family, project.targets, plan.jobs, Costs(families=costs), found)
+                print(text_table(proposal.table), proposal.advice, sep="\n")
+    print(f"Wrote {project.folder / FILE_NAME}. Check it in: plans and memory estimates use it.")
+
+
+def _cost_table(name: str, costs: FamilyCosts) -> Table:
+    parts = [
+        ("a file", costs.file, format_size(costs.file_bytes)),
+        ("an instantiation", costs.instantiation, format_size(costs.instantiation_bytes)),
+        *((f"more, where {axis} changes", extra, "") for axis, extra in costs.unshared.items()),
+    ]
+    rows = [
+        (what, *(f"{x:.2f} s" for x in (s.host, s.tier, s.cubin)), size) for what, s, size in parts
+    ]
+    return Table(
+        f"{name}: CPU time", ("Cost of", "Host", "Each tier", "Each cubin", "Memory"), rows
+    )

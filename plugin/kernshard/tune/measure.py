@@ -1,0 +1,135 @@
+"""Fits a family's costs to a few timed compiles."""
+
+import csv
+import math
+from dataclasses import dataclass, replace
+
+from msgspec.structs import asdict
+from msgspec.structs import replace as changed
+
+from kernshard.costs import FamilyCosts, Seconds
+from kernshard.lab.compiler import Lab, Trial
+from kernshard.plan.model import FamilyPlan, Group, Instantiation
+from kernshard.plan.pricing import price
+from kernshard.spec.expression import cpp_text
+
+_PARTS = ("host", "tier", "cubin")
+_LABELS_TRIED = 4
+_LARGE_TRIAL = 24
+_LEAST_SECONDS = 0.001
+
+
+@dataclass(frozen=True)
+class _Timing:
+    seconds: dict[str, float]
+    peak_bytes: int
+
+
+def measure(lab: Lab, entry: FamilyPlan, weights: dict[str, dict[str, float]]) -> FamilyCosts:
+    """Times one key, then that key with each axis varied, then a run of neighbours."""
+    family = entry.family
+    group = max(entry.groups, key=lambda group: len(group.instantiations))
+    first_tier = [image for image in group.images if image.tier == group.images[0].tier]
+    cubins = [image for image in first_tier if not image.is_ptx]
+    group = replace(group, images=tuple(sorted({*cubins[:1], *cubins[-1:]} or first_tier)))
+
+    def timed(trials: list[list[Instantiation]]) -> list[_Timing]:
+        groups = [replace(group, instantiations=tuple(members)) for members in trials]
+        options = ["--time={}/time.csv"] if group.images else []
+        return lab.run(f"{family.name}: timing", groups, options, _read_timing)
+
+    def weight(member: Instantiation) -> float:
+        labels = family.labels(member.keys[0]).items()
+        return math.prod(weights.get(axis, {}).get(cpp_text(label), 1.0) for axis, label in labels)
+
+    base = group.instantiations[len(group.instantiations) // 2]
+    varied = {
+        axis.name: others
+        for index, axis in enumerate(family.axes)
+        if (others := _differing_in(index, base, group)[: _LABELS_TRIED - 1])
+    }
+    # The single key is timed twice, since every other figure is a difference from it.
+    alone, again, *together = timed(
+        [[base], [base], *([base, *others] for others in varied.values())]
+    )
+
+    file, each = {}, {}
+    unshared: dict[str, dict[str, float]] = {axis: {} for axis in varied}
+    for part in _PARTS:
+        single = (alone.seconds[part] + again.seconds[part]) / 2
+        added = {
+            a: max(t.seconds[part] - single, 0.0) for a, t in zip(varied, together, strict=True)
+        }
+        load = {axis: sum(map(weight, others)) for axis, others in varied.items()}
+        # The axis that adds least shows the cost that no neighbour can share.
+        each[part] = max(min((added[a] / load[a] for a in varied), default=0.0), _LEAST_SECONDS)
+        for axis, others in varied.items():
+            unshared[axis][part] = max(added[axis] - each[part] * load[axis], 0.0) / len(others)
+        most = max((extra[part] for extra in unshared.values()), default=0.0)
+        file[part] = max(single - each[part] * weight(base) - most, 0.0)
+    costs = FamilyCosts(
+        _seconds(file), _seconds(each), alone.peak_bytes, 0, weights,
+        {axis: _seconds(extra) for axis, extra in unshared.items()},
+    )  # fmt: skip
+
+    run = replace(group, instantiations=price(group, costs).group.instantiations[:_LARGE_TRIAL])
+    return _calibrated(costs, run, timed([list(run.instantiations)])[0]) if varied else costs
+
+
+def _differing_in(index: int, base: Instantiation, group: Group) -> list[Instantiation]:
+    def rest(member: Instantiation) -> tuple[object, ...]:
+        return member.keys[0][:index] + member.keys[0][index + 1 :]
+
+    return [m for m in group.instantiations if m is not base and rest(m) == rest(base)]
+
+
+def _calibrated(costs: FamilyCosts, run: Group, timing: _Timing) -> FamilyCosts:
+    """Small differences are noisy, so the cost of an instantiation comes from a large trial."""
+    size = len(run.instantiations)
+    each, unshared = asdict(costs.instantiation), {a: asdict(s) for a, s in costs.unshared.items()}
+    for part in _PARTS:
+
+        def seconds(instantiation: float, extras: dict[str, Seconds]) -> float:
+            model = FamilyCosts(
+                Seconds(), Seconds(instantiation), weights=costs.weights, unshared=extras
+            )
+            return price(run, model).seconds(0, size)
+
+        room = max(timing.seconds[part] - getattr(costs.file, part), 0.0)
+        extra = seconds(0.0, {axis: Seconds(parts[part]) for axis, parts in unshared.items()})
+        # Noise shows up as unshared work, so that is never allowed to explain everything.
+        scale = min(1.0, 0.75 * room / extra) if extra else 1.0
+        each[part] = max((room - scale * extra) / seconds(1.0, {}), _LEAST_SECONDS)
+        for parts in unshared.values():
+            parts[part] *= scale
+    return changed(
+        costs,
+        instantiation=_seconds(each),
+        unshared={axis: _seconds(parts) for axis, parts in unshared.items()},
+        instantiation_bytes=max(timing.peak_bytes - (costs.file_bytes or 0), 0) // (size - 1),
+    )
+
+
+def _seconds(parts: dict[str, float]) -> Seconds:
+    return Seconds(**{part: round(value, 3) for part, value in parts.items()})
+
+
+def _read_timing(trial: Trial) -> _Timing:
+    """Divides the compile's CPU time as nvcc's own clock divides its steps."""
+    shares = (
+        dict.fromkeys(_PARTS, 0.0)
+        if trial.group.images
+        else {"host": 1.0, "tier": 0.0, "cubin": 0.0}
+    )
+    for file in trial.folder.glob("time.csv"):
+        for row in list(csv.reader(file.read_text().splitlines()))[1:]:
+            step = row[1].strip()
+            on_device = step == "cicc" or step.endswith("(preprocessing 1)")
+            shares["cubin" if step == "ptxas" else "tier" if on_device else "host"] += float(
+                row[-2]
+            )
+    scale = (trial.job.cpu_seconds or trial.job.seconds) / sum(shares.values())
+    shares["cubin"] /= max(sum(not image.is_ptx for image in trial.group.images), 1)
+    return _Timing(
+        {part: share * scale for part, share in shares.items()}, trial.job.peak_bytes or 0
+    )

@@ -1,0 +1,112 @@
+"""`kernshard verify`: what tiers change, and whether every kernel has a working image."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from kernshard.errors import KernshardError
+from kernshard.lab.compiler import open_lab
+from kernshard.plan import make_plan
+from kernshard.plan.describe import coverage_warning
+from kernshard.plan.layouts import without_tiers
+from kernshard.project import Project
+from kernshard.report.summary import Table
+from kernshard.report.text import text_table
+from kernshard.units import count
+from kernshard.verify.machine_code import Cuobjdump
+from kernshard.verify.verdicts import OPTIONS, VERDICTS, Finding, judge, read_build
+from kernshard.verify.wheel import check_wheel, wheel_images
+
+_SHOWN = 20
+
+
+def verify(project: Project, wheel: Path | None, as_json: bool) -> None:
+    if not project.spec.uses_cuda:
+        raise KernshardError(f"{project.spec.prefix}families: there is no CUDA family to verify")
+    cuobjdump = Cuobjdump.find(project.nvcc)
+    in_wheel = wheel_images(wheel, cuobjdump) if wheel else None
+    plan = project.plan()
+    # A target that asks for PTX alone is judged by what that PTX assembles to.
+    targets = [replace(target, real=True) for target in project.targets]
+    families = [family for family in project.spec.families if family.language == "cuda"]
+
+    with open_lab(project) as lab:
+        tiered = [
+            s
+            for s in make_plan(families, targets, plan.jobs).shards
+            if s.family.name in lab.commands
+        ]
+        natives = {
+            shard.name: replace(shard, images=without_tiers(shard.images, targets))
+            for shard in tiered
+            if any(image.tier != image.code for image in shard.images)
+        }
+        trials = [*natives.values(), *tiered]
+        builds = lab.run("compiling", trials, OPTIONS, lambda trial: read_build(trial, cuobjdump))
+    native_builds = dict(zip(natives, builds, strict=False))
+    own_builds = builds[len(natives) :]
+
+    findings = [
+        finding
+        for shard, own in zip(tiered, own_builds, strict=True)
+        for finding in judge(shard, own, native_builds.get(shard.name, own))
+    ]
+    faults = [
+        f"{f.family} ({_key_text(f)}) from tier {f.tier} for {f.image}: {f.fault}"
+        for f in findings
+        if f.fault
+    ]
+    if in_wheel is not None:
+        kernels = {
+            (shard.family.name, key): code.kernels
+            for shard, own in zip(tiered, own_builds, strict=True)
+            for member, code in zip(shard.instantiations, own.codes, strict=True)
+            for key in member.keys
+        }
+        faults += check_wheel(plan, kernels, in_wheel)
+
+    if as_json:
+        print(msgspec.json.encode({"kernels": findings, "faults": faults}).decode())
+    else:
+        print(text_table(_overview(findings)))
+        print(*filter(None, (coverage_warning(plan, entry) for entry in plan.families)), sep="\n")
+        if not faults:
+            print("No kernel is empty or traps, and tiers leave the host code as it is.")
+            print(*["The wheel has exactly the planned images."] * bool(wheel))
+    if faults:
+        more = [f"and {count(len(faults) - _SHOWN, 'fault')} more"] * (len(faults) > _SHOWN)
+        raise KernshardError(*faults[:_SHOWN], *more)
+
+
+def _key_text(finding: Finding) -> str:
+    return ", ".join(f"{axis}={label}" for axis, label in finding.key.items())
+
+
+def _overview(findings: list[Finding]) -> Table:
+    groups: dict[str, list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault(f"{finding.family}: {finding.tier} -> {finding.image}", []).append(
+            finding
+        )
+    rows = []
+    for name, group in groups.items():
+        verdicts = Counter(finding.verdict for finding in group)
+        registers = [f.registers - f.native_registers for f in group]
+        spills = max(f.spill_bytes for f in group), max(f.native_spill_bytes for f in group)
+        rows.append(
+            (
+                name,
+                *(str(verdicts[verdict]) for verdict in VERDICTS),
+                f"{min(registers):+} to {max(registers):+}",
+                "{} B ({} B)".format(*spills),
+            )
+        )
+    columns = (
+        "Tier and image",
+        *map(str.capitalize, VERDICTS),
+        "Registers",
+        "Most spilled (native)",
+    )
+    return Table("Kernels, against those built for each target on its own", columns, rows)

@@ -1,0 +1,62 @@
+"""Checks that a wheel holds the planned images of each kernel, and no others."""
+
+import re
+import tempfile
+import zipfile
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+from kernshard.errors import KernshardError
+from kernshard.plan import Plan
+from kernshard.spec import Key
+from kernshard.verify.machine_code import Cuobjdump, plain, sections
+
+
+def wheel_images(wheel: Path, cuobjdump: Cuobjdump) -> dict[str, set[str]]:
+    """The images that each kernel has, in all of the wheel's binaries."""
+    images = defaultdict(set)
+    try:
+        archive = zipfile.ZipFile(wheel)
+    except zipfile.BadZipFile:
+        raise KernshardError(f"{wheel}: this is not a wheel") from None
+    with archive, tempfile.TemporaryDirectory() as scratch:
+        for member in archive.infolist():
+            with archive.open(member) as stream:
+                if not stream.read(8).startswith((b"\x7fELF", b"!<arch>")):
+                    continue
+            listing = cuobjdump("-res-usage", "-ptx", archive.extract(member, scratch))
+            for kind, text in sections(listing, r"^Fatbin (elf|ptx) code:"):
+                arch = re.findall(r"^arch = sm_(\w+)", text, re.M)[0]
+                for name in re.findall(r"(?:^ Function |\.entry )([\w$]+)", text, re.M):
+                    images[_portable(name)].add(
+                        plain(f"{'sm' if kind == 'elf' else 'compute'}_{arch}")
+                    )
+    return images
+
+
+def check_wheel(
+    plan: Plan, kernels: Mapping[tuple[str, Key], list[str]], found: Mapping[str, set[str]]
+) -> list[str]:
+    """`kernels` names the kernels of each family's keys. Returns the faults."""
+    planned: dict[str, set[str]] = defaultdict(set)
+    users = {}
+    for shard in plan.shards:
+        for key in shard.keys:
+            for name in map(_portable, kernels.get((shard.family.name, key), ())):
+                planned[name] |= {plain(str(image)) for image in shard.images}
+                users[name] = f"{shard.family.name} {shard.family.labels(key)}"
+    faults = []
+    for name, images in planned.items():
+        actual = found.get(name, set())
+        for what, wrong in (("lacks", images - actual), ("has unplanned", actual - images)):
+            if wrong:
+                faults.append(f"in the wheel, {users[name]} {what} {', '.join(sorted(wrong))}")
+    return faults
+
+
+def _portable(name: str) -> str:
+    """nvcc puts the file's name into the names of static kernels and anonymous namespaces."""
+    while found := re.search(r"(\d+?)(?=_GLOBAL__N_|_INTERNAL_)", name):
+        name = name[: found.start()] + "?" + name[found.end() + int(found[1]) :]
+    return name
