@@ -120,7 +120,7 @@ def _gains(project: Project, runs: Sequence[Run]) -> Iterator[str]:
 
 
 def _pruning_gain(project: Project, jobs: int) -> float:
-    """Against every key for all its family's images. That may not compile, so it is not run."""
+    """Against every key for every target. That may not compile, so it is only predicted."""
     plan = plan_for(project, jobs)
     unpruned = [
         replace(group, images=tuple(sorted({i for other in entry.groups for i in other.images})))

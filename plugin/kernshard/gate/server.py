@@ -24,7 +24,7 @@ class Server:
     """Serves from entry to exit. When it stops, every command that is still running is killed."""
 
     def __init__(
-        self, scheduler: Scheduler, describer: Describer, on_tick: Callable[[], None]
+        self, scheduler: Scheduler, describer: Describer, on_tick: Callable[[], None] | None
     ) -> None:
         self.address = f"kernshard-{secrets.token_hex(16)}"
         self._scheduler = scheduler
@@ -60,7 +60,8 @@ class Server:
                     self._accept() if key.fileobj is self._listener else self._read(key.data)
                 if scheduler.now() >= due:
                     scheduler.sample()
-                    self._on_tick()
+                    if self._on_tick:
+                        self._on_tick()
                     tight = 2 * scheduler.used > scheduler.capacity
                     due = scheduler.now() + (_TIGHT_SECONDS if tight else _RELAXED_SECONDS)
                 scheduler.admit()

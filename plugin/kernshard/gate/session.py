@@ -71,7 +71,12 @@ class Session:
 
 @contextmanager
 def gated(
-    spec: Spec, build_dir: Path, history: Path, env: Mapping[str, str], keep_going: bool
+    spec: Spec,
+    build_dir: Path,
+    history: Path,
+    env: Mapping[str, str],
+    keep_going: bool,
+    quiet: bool = False,
 ) -> Iterator[Session]:
     settings = spec.settings
     with ExitStack() as stack:
@@ -105,7 +110,7 @@ def gated(
                 if signal.getsignal(number) == signal.SIG_DFL:
                     signal.signal(number, signal.default_int_handler)
                     stack.callback(signal.signal, number, signal.SIG_DFL)
-        server = stack.enter_context(Server(scheduler, describer, progress.tick))
+        server = stack.enter_context(Server(scheduler, describer, None if quiet else progress.tick))
         variables = {
             client.ADDRESS: server.address,
             "_KERNSHARD_PYTHON": sys.executable,

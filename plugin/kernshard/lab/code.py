@@ -3,11 +3,13 @@
 import re
 from dataclasses import dataclass
 
+from kernshard.errors import KernshardError
 from kernshard.lab.blocks import Blocks, read_assembly, read_ptx
 from kernshard.lab.compiler import TABLE, Trial
 
 KEEP_CODE = ("--keep", "--keep-dir={}", "-Xcompiler=-S")
 """With these options a trial's output is host assembly, and its folder holds the PTX."""
+_NAME_PART = re.compile(r'^\s*\.(?:ascii|asciz|string)\s+"([\w$]*)"', re.M)  # long ones are split
 
 
 @dataclass(frozen=True)
@@ -36,14 +38,26 @@ def read_code(trial: Trial) -> list[Code]:
         if target := re.search(r"^\.target sm_(\w+)", text, re.M):
             tiers[target[1]] = read_ptx(text)
     kernel_of = _registered_kernels(host)
+    entries = {n for blocks in tiers.values() for n, t in blocks.texts.items() if ".entry " in t}
+    if unknown := entries - set(kernel_of.values()):
+        raise KernshardError(
+            f"{trial.group.family.name}: cannot tell which host code launches {min(unknown)}\n"
+            "  tune and verify read the assembly of GCC, without -flto."
+        )
 
-    codes = []
-    for entry in host.texts[TABLE].splitlines()[: len(trial.group.instantiations)]:
-        reached = host.reachable(host.uses(entry))
-        kernels = [kernel_of[name] for name in reached if name in kernel_of]
-        ptx = {tier: _ptx(blocks, kernels) for tier, blocks in tiers.items()}
-        codes.append(Code(host.digest(reached), kernels, ptx))
-    return codes
+    table = host.texts[TABLE].splitlines()[: len(trial.group.instantiations)]
+    reached = [host.reachable(host.uses(entry)) for entry in table]
+    launched = [[kernel_of[name] for name in names if name in kernel_of] for names in reached]
+    # A function that names no kernel may still get at one, through a registry for example.
+    unclaimed = sorted(entries.difference(*launched) - {n for n in entries if TABLE in n})
+    return [
+        Code(
+            host.digest(names),
+            kernels or unclaimed,
+            {tier: _ptx(blocks, kernels or unclaimed) for tier, blocks in tiers.items()},
+        )
+        for names, kernels in zip(reached, launched, strict=True)
+    ]
 
 
 def _ptx(blocks: Blocks, kernels: list[str]) -> Ptx:
@@ -59,8 +73,8 @@ def _registered_kernels(host: Blocks) -> dict[str, str]:
     for text in host.texts.values():
         for call in text.split("__cudaRegisterFunction")[:-1]:
             used = host.uses(call)
-            strings = [re.match(r'\s*\.string\s+"([\w$]+)"', host.texts[name]) for name in used]
-            names = [found[1] for found in strings if found]
+            strings = ("".join(_NAME_PART.findall(host.texts[name])) for name in used)
+            names = list(filter(None, strings))
             stubs = [name for name in used if not name.startswith(".L")]
             if names and stubs:
                 kernels |= dict.fromkeys(stubs, names[-1])

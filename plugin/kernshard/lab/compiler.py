@@ -114,7 +114,9 @@ def open_lab(project: Project) -> Iterator[Lab]:
         }
         project.run_backend(scratch, nothing, ["-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"])
         commands = _commands(scratch / "build")
-        with gated(project.spec, scratch, scratch / "history.json", {}, keep_going=True) as session:
+        with gated(
+            project.spec, scratch, scratch / "history.json", {}, keep_going=True, quiet=True
+        ) as session:
             yield Lab(session, scratch, commands)
 
 

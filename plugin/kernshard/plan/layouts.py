@@ -61,8 +61,10 @@ def without_tiers(images: Iterable[Image], targets: Sequence[Target]) -> tuple[I
     """Each cubin compiled for its own GPU, and only the newest PTX."""
     cubins = {Image(image.code, False, image.code) for image in images if not image.is_ptx}
     tiers = [image.tier for image in images if image.is_ptx]
-    wanted = [t.arch for t in targets if t.virtual and any(x.serves(t.arch.number) for x in tiers)]
     built = {image.code for image in cubins}
+    served = [t for t in targets if t.virtual and any(x.serves(t.arch.number) for x in tiers)]
     # A target with a cubin needs PTX only for later GPUs, which the newest serves.
-    ptx = {arch for arch in wanted if arch not in built or arch == max(wanted)}
+    ptx = [t.arch for t in served if t.arch in built][-1:] + [t.arch for t in served if not t.real]
+    if served and not ptx:  # its cubin came from a tier with a suffix
+        ptx = [served[-1].arch]
     return tuple(sorted(cubins | {Image(arch, True, arch) for arch in ptx}))

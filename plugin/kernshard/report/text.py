@@ -37,7 +37,13 @@ def text_table(table: Table, most_rows: int | None = None) -> str:
     for row in table.rows[:most_rows]:
         grid.add_row(*map(_cell, row))
     output = io.StringIO()
-    width = shutil.get_terminal_size((130, 24)).columns
+    # Only the first column folds, and never so far that it cannot be read.
+    first, *others = (
+        max(map(len, c)) for c in zip(table.columns, *table.rows[:most_rows], strict=True)
+    )
+    width = max(
+        shutil.get_terminal_size((120, 24)).columns, min(first, 32) + sum(w + 3 for w in others)
+    )
     Console(file=output, width=width, markup=False, emoji=False, highlight=False).print(grid)
     body = "".join(f"{line.rstrip()}\n" for line in output.getvalue().splitlines())
     return f"{table.title}\n{body}{_left_out(table, most_rows)}"

@@ -1,0 +1,120 @@
+"""Planning with measured costs, and comparing layouts."""
+
+import json
+import re
+
+import msgspec
+import pytest
+from support import ROOT, kernshard
+from test_plan import family
+
+from kernshard.arch import Arch, parse_targets
+from kernshard.costs import Costs, FamilyCosts, Seconds, read_costs
+from kernshard.plan import make_plan
+from kernshard.plan.counting import wall_time
+from kernshard.plan.layouts import parse_layout
+from kernshard.tune.survey import Sample
+from kernshard.tune.tiers import propose
+
+FOR_80 = parse_targets("80-real")
+TRUTH = Costs(
+    families={
+        "costly": FamilyCosts(Seconds(8), Seconds(2)),
+        "cheap": FamilyCosts(Seconds(0.7), Seconds(0.03)),
+    }
+)
+
+
+def true_wall_time(plan):
+    """Shards start in the plan's order, and take what they really take."""
+    cores = [0.0] * plan.jobs
+    for shard in plan.shards:
+        costs = TRUTH.families[shard.family.name]
+        cores[cores.index(min(cores))] += costs.file.host + costs.instantiation.host * len(
+            shard.keys
+        )
+    return max(cores)
+
+
+@pytest.mark.parametrize("jobs", [2, 4, 16])
+@pytest.mark.parametrize(("costs", "slack"), [(TRUTH, 1.02), (Costs(), 1.25)])
+def test_a_mix_of_families_is_level_with_the_best_single_shard_size(jobs, costs, slack):
+    families = [
+        family(n, axes={"n": list(range(size))}) for n, size in [("cheap", 432), ("costly", 48)]
+    ]
+    sweep = [
+        true_wall_time(make_plan(families, FOR_80, jobs, TRUTH, parse_layout(f"expert-{size}")))
+        for size in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
+    ]
+    assert true_wall_time(make_plan(families, FOR_80, jobs, costs)) <= slack * min(sweep)
+
+
+def test_keys_that_share_work_stay_together_and_heavy_ones_get_smaller_shards():
+    gemm = family(function="f<{{ n }}, {{ tile }}>", axes={"n": list(range(8)), "tile": [1, 2]})
+    shared = FamilyCosts(Seconds(1), Seconds(1), unshared={"tile": Seconds(3)})
+    shards = make_plan([gemm], FOR_80, 2, Costs(families={"gemm": shared})).shards
+    assert [{tile for _, tile in shard.keys} for shard in shards] == [{1}, {2}]
+
+    heavy = msgspec.structs.replace(shared, weights={"tile": {"2": 4.0}})
+    shards = make_plan([gemm], FOR_80, 2, Costs(families={"gemm": heavy})).shards
+    assert sorted(len(shard.keys) for shard in shards) == [5, 11]
+    assert wall_time([shard.cost for shard in shards], 2) == 27
+
+
+def test_spare_cores_go_to_a_shards_targets():
+    plan = make_plan([family(axes={"n": [1, 2]})], parse_targets("80;86;90"), 5)
+    assert [shard.threads for shard in plan.shards] == [3, 2]
+
+
+def test_other_layouts_keep_the_pruning_and_lose_the_tiers():
+    gemm = family(axes={"n": list(range(20))}, tiers=[80], where="target != 86")
+    plan = make_plan([gemm], parse_targets("80;86;90"), 2, layout=parse_layout("batches-8"))
+    assert [(len(shard.keys), shard.threads) for shard in plan.shards] == [(8, 2), (8, 2), (4, 2)]
+    assert [image.gencode for image in plan.shards[0].images] == [
+        "arch=compute_80,code=sm_80",
+        "arch=compute_90,code=sm_90",
+        "arch=compute_90,code=compute_90",
+    ]
+
+
+def test_tiers_are_proposed_key_by_key_where_that_saves_more():
+    gemm = family(function="f<{{ d }}, {{ n }}>", axes={"d": ["f16", "bf16"], "n": list(range(24))})
+    found = {
+        key: {Arch(a): Sample("", f"{key[0] == 'bf16' and a > 80}", 1) for a in (80, 86, 90)}
+        for key in gemm.all_keys()
+    }
+    advice = propose(gemm, parse_targets("80;86;90"), 1, Costs(), found).advice
+    assert advice.endswith("""tiers = ["80", "86"]\n  where = "(tier != 86 or d == 'bf16')"\n""")
+
+
+def test_a_stored_costs_file_of_version_1_opens_whole():
+    folder = ROOT / "tests/stored"
+    assert msgspec.to_builtins(read_costs(folder)) == json.loads(
+        (folder / "kernshard-costs.json").read_text()
+    )
+
+
+def test_a_truncated_costs_file_is_named(package):
+    project = package("plain_cxx")
+    (project.root / "kernshard-costs.json").write_text('{"version": 1, "fam')
+    assert "kernshard-costs.json: this is not a whole costs file" in kernshard(
+        "plan", project.root, fails=True
+    )
+
+
+def test_bench_measures_each_layout_and_can_be_resumed(package, tmp_path):
+    project = package("plain_cxx")
+    assert "scale: CPU time" in kernshard("tune", project.root)
+    command = ("bench", project.root, "--output", tmp_path / "results", "--jobs", "1,2")
+    kernshard(*command, "--layouts", "kernshard")
+    first = {file: file.read_bytes() for file in tmp_path.glob("results/*.json")}
+    output = kernshard(*command, "--layouts", "kernshard,one-file", "--resume")
+    assert all(file.read_bytes() == content for file, content in first.items())
+    assert re.findall(r"^(kernshard|one-file) +(\d) +(\d+) ", output, re.M) == [
+        ("kernshard", "1", "7"),
+        ("one-file", "1", "5"),
+        ("kernshard", "2", "7"),
+        ("one-file", "2", "5"),
+    ]
+    assert re.search(r" 256 +[\d.]+ s", output)
+    assert "<svg" in (tmp_path / "results/bench.html").read_text()
