@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -113,6 +114,10 @@ class Project:
         assert "Traceback" not in self.output, self.output[-6000:]
         return self.report() if report else None
 
+    def rebuilt(self, env=None):
+        """Build through the backend, and return the stems of the files that were compiled."""
+        return {Path(job.source).stem for job in self.wheel(env).jobs}
+
     def workspace(self):
         return workspace_of(read_spec(self.root / "pyproject.toml", os.environ))
 
@@ -122,6 +127,7 @@ class Project:
     def unpacked(self):
         """The folder into which the wheel has been unpacked."""
         site = self.work / "site"
+        shutil.rmtree(site, ignore_errors=True)
         with zipfile.ZipFile(next((self.work / "dist").glob("*.whl"))) as wheel:
             for member in wheel.infolist():
                 Path(wheel.extract(member, site)).chmod(0o755)

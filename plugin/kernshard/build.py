@@ -1,6 +1,9 @@
-"""The build backend: `scikit_build_core.build`, with targets, jobs and nvcc settled first."""
+"""The build backend: `scikit_build_core.build`, run in a kept folder and under the gate."""
 
+import json
 import os
+import subprocess
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,8 +12,9 @@ from scikit_build_core import build as _skbuild
 
 from kernshard.cmake_args import ConfigSettings, State
 from kernshard.errors import exit_on_error
-from kernshard.invocation import Invocation, extra_requirements, read_invocation
-from kernshard.supervise import environment, supervise
+from kernshard.invocation import Invocation, environment, extra_requirements, read_invocation
+from kernshard.workspace import workspace_of
+from kernshard.workspace.mirror import isolated_sites, mirror, mirrored_environment
 
 __all__ = [
     "build_editable",
@@ -21,6 +25,15 @@ __all__ = [
     "get_requires_for_build_wheel",
 ]
 
+_IN_MIRROR = "_KERNSHARD_IN_MIRROR"
+# Without the current folder on the path, where the project could hide a build requirement.
+_AGAIN = """
+import sys
+sys.path[:] = filter(None, sys.path)
+import json, pathlib, kernshard.build
+pathlib.Path(sys.argv[2]).write_text(kernshard.build._build(*json.loads(sys.argv[1])))
+"""
+
 
 @contextmanager
 def _hook(config_settings: ConfigSettings | None, state: State) -> Iterator[Invocation]:
@@ -30,17 +43,61 @@ def _hook(config_settings: ConfigSettings | None, state: State) -> Iterator[Invo
             yield invocation
 
 
+def _build(
+    state: State, wheel_directory: str, config_settings: ConfigSettings | None, metadata: str | None
+) -> str:
+    with _hook(config_settings, state) as call:
+        workspace = workspace_of(call.spec)
+        if os.environ.pop(_IN_MIRROR, None):  # the parent holds the lock
+            return _build_here(call, wheel_directory, metadata)
+        with workspace.locked() as lock:
+            if not (sites := isolated_sites()):
+                return _build_here(call, wheel_directory, metadata)
+            folder = workspace.builds / "env"
+            mirror(sites, folder)
+            return _build_in_mirror(
+                folder, lock, [state, wheel_directory, config_settings, metadata]
+            )
+
+
+def _build_here(call: Invocation, wheel_directory: str, metadata: str | None) -> str:
+    from kernshard.supervise import supervise  # the hooks that build nothing do without it
+
+    call.env.pop(_IN_MIRROR, None)
+    hook = _skbuild.build_wheel if call.state == "wheel" else _skbuild.build_editable
+    return supervise(
+        call, Path(wheel_directory), lambda: hook(wheel_directory, call.config, metadata)
+    )
+
+
+def _build_in_mirror(folder: Path, lock: int, arguments: list[object]) -> str:
+    with tempfile.NamedTemporaryFile("r") as answer:
+        command = [
+            str(folder / "bin/python"),
+            "-s",
+            "-c",
+            _AGAIN,
+            json.dumps(arguments),
+            answer.name,
+        ]
+        env = mirrored_environment(os.environ, folder) | {_IN_MIRROR: "1"}
+        with subprocess.Popen(command, env=env, pass_fds=[lock]) as process:
+            try:
+                process.wait()
+            except KeyboardInterrupt:
+                process.terminate()
+                process.wait()
+        if process.returncode:
+            raise SystemExit(process.returncode)
+        return answer.read()
+
+
 def build_wheel(
     wheel_directory: str,
     config_settings: ConfigSettings | None = None,
     metadata_directory: str | None = None,
 ) -> str:
-    with _hook(config_settings, "wheel") as call:
-        return supervise(
-            call,
-            Path(wheel_directory),
-            lambda config: _skbuild.build_wheel(wheel_directory, config, metadata_directory),
-        )
+    return _build("wheel", wheel_directory, config_settings, metadata_directory)
 
 
 def build_editable(
@@ -48,12 +105,7 @@ def build_editable(
     config_settings: ConfigSettings | None = None,
     metadata_directory: str | None = None,
 ) -> str:
-    with _hook(config_settings, "editable") as call:
-        return supervise(
-            call,
-            Path(wheel_directory),
-            lambda config: _skbuild.build_editable(wheel_directory, config, metadata_directory),
-        )
+    return _build("editable", wheel_directory, config_settings, metadata_directory)
 
 
 def build_sdist(sdist_directory: str, config_settings: ConfigSettings | None = None) -> str:

@@ -60,7 +60,12 @@ def _parser() -> argparse.ArgumentParser:
         "--format", default="text", choices=["text", "markdown", "html", "trace", "json"]
     )
     report.add_argument("--baseline", type=Path, help="an earlier report.json to compare with")
+    report.add_argument("--calls", type=Path, help="a dispatch log, to list the keys never called")
     report.set_defaults(run=_report)
+
+    clean = commands.add_parser("clean", help="empty the cache folder")
+    clean.add_argument("project", nargs="?", type=Path, default=Path(), help="for its cache-dir")
+    clean.set_defaults(run=_clean)
 
     cmake_dir = commands.add_parser("cmake-dir", help="print the value for -DKernshard_ROOT")
     cmake_dir.set_defaults(run=_cmake_dir)
@@ -115,6 +120,7 @@ def _verify(options: argparse.Namespace) -> None:
 
 def _report(options: argparse.Namespace) -> None:
     from kernshard.errors import KernshardError
+    from kernshard.files import read_calls
     from kernshard.records import read_report
     from kernshard.report import FORMATS, summarize
     from kernshard.spec import find_spec, read_spec
@@ -137,10 +143,24 @@ def _report(options: argparse.Namespace) -> None:
             )
         report = read_report(file)
         report.budgets = spec.budgets
-    summary = summarize(report, read_report(saved(options.baseline)) if options.baseline else None)
+    baseline = read_report(saved(options.baseline)) if options.baseline else None
+    log = options.calls or os.environ.get("KERNSHARD_DISPATCH_LOG")
+    summary = summarize(report, baseline, read_calls(Path(log)) if log else None)
     print(FORMATS[options.format](summary), end="")
     if summary.broken_budgets:
         raise KernshardError(*summary.broken_budgets)
+
+
+def _clean(options: argparse.Namespace) -> None:
+    from kernshard.spec.project import settings_near
+    from kernshard.units import format_size
+    from kernshard.workspace.cache import clean
+
+    cache = settings_near(options.project, os.environ).cache_folder
+    freed, busy = clean(cache)
+    print(f"Freed {format_size(freed)} in {cache}")
+    for project in busy:
+        print(f"Kept the files of {project}, which is being built")
 
 
 def _cmake_dir(_: argparse.Namespace) -> None:

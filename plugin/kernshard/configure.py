@@ -10,9 +10,10 @@ from kernshard.arch import Target, format_targets
 from kernshard.codegen import Library, generate, synchronize
 from kernshard.costs import FILE_NAME, read_costs
 from kernshard.errors import KernshardError, choices, located
-from kernshard.files import write_if_changed
+from kernshard.files import read_cached, write_if_changed
 from kernshard.plan import Plan, make_plan
 from kernshard.plan.describe import coverage_warning, summary
+from kernshard.plan.keeping import Compiled, keep
 from kernshard.plan.layouts import OURS, Layout, parse_layout
 from kernshard.spec import Family, Spec, find_spec, read_spec
 from kernshard.spec.settings import JOB_VARIABLES
@@ -53,6 +54,9 @@ def configure(
     targets = _targets(spec, families, cmake, nvcc, env)
     plan = plan_project(spec, targets, nvcc, parse_layout(env.get(LAYOUT, OURS.name)))
 
+    objects = cmake.binary_dir / f"CMakeFiles/{name}.dir"
+    plan = keep(plan, _compiled(folder, objects), read_costs(spec.file.parent))
+
     templates = [family.template_file for family in families if family.template_file]
     launcher = (sys.executable, "-I", "-S", str(Path(__file__).parent / "launcher/__main__.py"))
     inputs = [
@@ -60,7 +64,7 @@ def configure(
     ]
     library = Library(name, tuple(f.name for f in families), tuple(inputs), launcher)
     for orphan in synchronize(folder, generate(library, plan)):
-        for stale in (cmake.binary_dir / f"CMakeFiles/{name}.dir").rglob(f"{orphan.name}.o*"):
+        for stale in objects.rglob(f"{orphan.name}.o*"):
             stale.unlink()
     kept = {v: env[v] for v in ARCH_VARIABLES + JOB_VARIABLES if env.get(v)}
     write_if_changed(memory, json.dumps(kept))
@@ -86,6 +90,17 @@ def plan_project(
             with located(f"{entry.family.place}.tiers"):
                 nvcc.check(image.tier for group in entry.groups for image in group.images)
     return plan
+
+
+@dataclass(frozen=True)
+class _LastPlan:
+    shards: list[Compiled]
+
+
+def _compiled(folder: Path, objects: Path) -> list[Compiled]:
+    present = {file.name.partition(".")[0] for file in objects.rglob("*.o")}
+    last = read_cached(folder / "plan.json", _LastPlan, _LastPlan([]))
+    return [shard for shard in last.shards if shard.name in present]
 
 
 def _with_remembered(env: Mapping[str, str], memory: Path) -> Mapping[str, str]:

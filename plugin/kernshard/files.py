@@ -1,4 +1,4 @@
-"""Writes files whole or not at all, and reads the JSON that Kernshard stores."""
+"""Writes files whole or not at all, and reads those that Kernshard stores."""
 
 import os
 from pathlib import Path
@@ -50,3 +50,20 @@ def read_cached(file: Path, kind: type[T], default: T) -> T:
         return msgspec.json.decode(file.read_bytes(), type=kind)
     except (OSError, msgspec.DecodeError):
         return default
+
+
+def read_calls(file: Path) -> set[tuple[str, str]]:
+    """The families and keys that a dispatch log names."""
+    if not file.is_file():
+        raise KernshardError(
+            f"there is no dispatch log {file}\n"
+            "  To write one, run your program with KERNSHARD_DISPATCH_LOG set to its path."
+        )
+    lines = filter(str.strip, file.read_text("utf-8-sig", errors="replace").split("\n"))
+    calls = set()
+    for line in lines:
+        family, colon, key = line.partition(":")
+        if not colon or not family.strip().isidentifier():
+            raise KernshardError(f"{file}: {line[:80]!r} is not a line of a dispatch log")
+        calls.add((family.strip(), key.strip()))
+    return calls

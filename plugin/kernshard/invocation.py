@@ -1,8 +1,10 @@
 """Works out, before CMake starts, what a build of a Python project will use."""
 
+import os
 import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,9 +24,10 @@ from kernshard.cmake_args import (
 from kernshard.configure import FROM_BACKEND
 from kernshard.errors import KernshardError, choices
 from kernshard.spec import Spec, find_spec, read_spec
-from kernshard.spec.settings import NAMES, variable
+from kernshard.spec.settings import MAX_JOBS, NAMES, variable
 from kernshard.targets import Request, requested_targets, resolve_targets
 from kernshard.toolchain.nvcc import find_nvcc, inspect_nvcc
+from kernshard.toolchain.sccache import cluster_cores, find_sccache
 from kernshard.toolchain.wheels import TOOLKIT_REQUIREMENT, assemble_toolkit
 
 _CMAKE = ">=3.25"
@@ -78,7 +81,30 @@ def read_invocation(
         return Invocation(spec, config, env, state, None)
     settings = skbuild_settings(pyproject, config, env, state)
     env = cmake_environment(settings, env)
-    return Invocation(read_spec(file, env), config, env, state, settings)
+    spec = read_spec(file, env)
+    if spec.settings.jobs is None and (cores := _cluster_cores(cmake_defines(settings, env), env)):
+        env["KERNSHARD_JOBS"] = str(min(cores, MAX_JOBS))
+        spec = read_spec(file, env)
+    return Invocation(spec, config, env, state, settings)
+
+
+def _cluster_cores(defines: Mapping[str, str], env: Mapping[str, str]) -> int:
+    names = [f"CMAKE_{language}_COMPILER_LAUNCHER" for language in ("CUDA", "CXX")]
+    sccache = find_sccache(
+        w for name in names for w in defines.get(name, env.get(name, "")).split(";")
+    )
+    return cluster_cores(sccache) if sccache else 0
+
+
+@contextmanager
+def environment(env: Mapping[str, str]) -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ.update(env)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
 
 
 def extra_requirements(invocation: Invocation) -> list[str]:

@@ -67,7 +67,7 @@ class Report(msgspec.Struct, kw_only=True):
 
     `jobs` has a row for each compile that ran, `steps` for each link and custom command, and
     `abandoned` for each run that had to be repeated. `memory` holds pairs of a time and the bytes
-    in use by all jobs together.
+    in use by all jobs together. `keys` lists what each family has in the binary.
     """
 
     version: int
@@ -83,6 +83,7 @@ class Report(msgspec.Struct, kw_only=True):
     targets: list[str] = []
     tiered_families: list[str] = []
     shard_counts: dict[str, int] = {}
+    keys: dict[str, list[str]] = {}
     notes: list[str] = []
     budgets: Budgets = Budgets()
     jobs: list[Job]

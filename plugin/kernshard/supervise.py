@@ -1,19 +1,16 @@
 """Runs one of scikit-build-core's builds under the gate, and leaves its report."""
 
-import os
 import re
 import shlex
 import sys
-import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal
 
-from kernshard.cmake_args import ConfigSettings, build_folder, uses_ninja
+from kernshard.cmake_args import build_folder, uses_ninja
 from kernshard.gate.policy import LOOKAHEAD
 from kernshard.gate.session import Session, gated
-from kernshard.invocation import Invocation, build_environment
+from kernshard.invocation import Invocation, build_environment, environment
 from kernshard.records import Report
 from kernshard.report import write_reports
 from kernshard.report.breakdown import by_family, by_target
@@ -21,54 +18,53 @@ from kernshard.report.text import brief
 from kernshard.resources import cmake_folder
 from kernshard.units import GIB, format_size
 from kernshard.workspace import Workspace, workspace_of
+from kernshard.workspace.reuse import BuildFolder
 
 Status = Literal["succeeded", "failed", "interrupted"]
 
 
-@contextmanager
-def environment(env: Mapping[str, str]) -> Iterator[None]:
-    before = dict(os.environ)
-    os.environ.update(env)
-    try:
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
-
-
-def supervise(call: Invocation, wheel_folder: Path, build: Callable[[ConfigSettings], str]) -> str:
-    """Call `build` with the settings for scikit-build-core. Returns the wheel's name."""
+def supervise(call: Invocation, wheel_folder: Path, build: Callable[[], str]) -> str:
+    """Call `build`, which is one of scikit-build-core's hooks. Returns the wheel's name."""
+    assert call.skbuild
     workspace = workspace_of(call.spec)
     env = build_environment(call)
-    with ExitStack() as stack:
-        assert call.skbuild
-        default = Path(stack.enter_context(tempfile.TemporaryDirectory()), "build")
-        build_dir = build_folder(call.skbuild, call.state, default)
-        if build_dir == default and not call.skbuild.editable.persistent_install:
-            env["SKBUILD_BUILD_DIR"] = str(build_dir)
-        env |= _gate_arguments(call, env)
+    default = workspace.builds / call.state
+    build_dir = build_folder(call.skbuild, call.state, default)
+    # An install that rebuilds on import needs a folder that is never evicted, so it names its own.
+    if build_dir == default and not call.skbuild.editable.persistent_install:
+        env["SKBUILD_BUILD_DIR"] = str(default).replace("{", "{{").replace("}", "}}")
+    env |= _gate_arguments(call, env)
+    folder = BuildFolder(
+        build_dir, workspace.project, build_dir == default, env, repr(call.skbuild)
+    )
+    keep_going = any(re.match("-k|--keep-going", word) for word in call.skbuild.build.tool_args)
 
-        keep_going = any(re.match("-k|--keep-going", word) for word in call.skbuild.build.tool_args)
-
-        session: Session | None = None
-        status: Status = "failed"
-        wheel = None
-        try:
-            with (
-                gated(call.spec, build_dir, workspace.history_file, env, keep_going) as session,
-                environment(env | session.env),
-            ):
-                wheel = wheel_folder / build(call.config)
-            status = "succeeded"
-            return wheel.name
-        except KeyboardInterrupt:
-            status = "interrupted"
-            raise
-        finally:
-            if session:
-                _publish(
-                    session.report(status, wheel if call.state == "wheel" else None), workspace
-                )
+    session: Session | None = None
+    status: Status = "failed"
+    wheel = None
+    try:
+        with (
+            gated(call.spec, build_dir, workspace.history_file, env, keep_going) as session,
+            environment(env | session.env),
+        ):
+            folder.prepare()
+            try:
+                name = build()
+            finally:
+                left_stale = folder.record()
+            if left_stale:
+                name = build()
+                folder.record()
+        status, wheel = "succeeded", wheel_folder / name
+        return name
+    except KeyboardInterrupt:
+        status = "interrupted"
+        raise
+    finally:
+        if session:
+            report = session.report(status, wheel if call.state == "wheel" else None)
+            _publish(report, workspace)
+            workspace.trim_cache(call.spec.settings.cache_bytes, grown=bool(report.runs))
 
 
 def _gate_arguments(call: Invocation, env: Mapping[str, str]) -> dict[str, str]:

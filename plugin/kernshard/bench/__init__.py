@@ -20,6 +20,7 @@ from kernshard.project import Project
 from kernshard.records import read_report
 from kernshard.report.page import render
 from kernshard.report.text import text_table
+from kernshard.spec.settings import MAX_JOBS
 from kernshard.units import count, format_seconds
 from kernshard.workspace import workspace_of
 
@@ -64,7 +65,7 @@ def bench(
 
 def _job_counts(text: str) -> Sequence[int]:
     words = split_list(text)
-    if not words or not all(word.isdecimal() and 0 < int(word) <= 4096 for word in words):
+    if not words or not all(word.isdecimal() and 0 < int(word) <= MAX_JOBS for word in words):
         raise KernshardError(f"--jobs: cannot use {text!r}\n  Write job counts, like 1,2,4.")
     return sorted(set(map(int, words)))
 

@@ -112,10 +112,11 @@ def _gains(project: Project, runs: Sequence[Run]) -> Iterator[str]:
     for jobs in dict.fromkeys(run.jobs for run in runs):
         took = {run.layout.name: run.compile_seconds for run in runs if run.jobs == jobs}
         if {"batches-8", "expert", OURS.name} <= took.keys():
+            tiers, packing = took["batches-8"] / took["expert"], took["expert"] / took[OURS.name]
             yield (
-                f"On {count(jobs, 'job')}, tiers give {took['batches-8'] / took['expert']:.2f}x and "
-                f"packing {took['expert'] / took[OURS.name]:.2f}x. Pruning, which every layout "
-                f"has, gives a predicted {_pruning_gain(project, jobs):.2f}x."
+                f"On {count(jobs, 'job')}, tiers give {tiers:.2f}x and packing {packing:.2f}x. "
+                f"Pruning, which every layout has, gives {_pruning_gain(project, jobs):.2f}x "
+                "(predicted)."
             )
 
 

@@ -11,7 +11,7 @@ import jinja2
 from kernshard.arch import format_targets, gencode_flags
 from kernshard.codegen.quoting import cmake_options, cmake_string, cpp_string
 from kernshard.launcher.shard import MARKER
-from kernshard.plan import FamilyPlan, Plan, Shard
+from kernshard.plan import Plan, Shard
 from kernshard.plan.describe import plan_json
 from kernshard.spec import Axis, Family
 from kernshard.spec.expression import cpp_text
@@ -48,15 +48,21 @@ def generate(library: Library, plan: Plan) -> dict[str, str]:
             family=family,
             shards=own,
             slots=_slots(family, own),
-            built=_what_was_built(plan, entry),
+            conditions=_conditions(family),
         )
+    if any(entry.family.language == "cuda" for entry in entries):
+        files["src/targets.cpp"] = render("targets.cpp", targets=format_targets(plan.targets))
     sources = [name for name in files if name.startswith("src/")]
     files[f"include/{library.name}/arch_define.h"] = render("arch_define.h", entries=entries)
     files["library.cmake"] = render(
         "library.cmake",
         families=[entry.family for entry in entries],
         sources=sources,
-        options={_source(s): [*gencode_flags(s.images), *s.family.compile_options] for s in shards},
+        # Shards name their headers by relative paths, so that a cache knows them in any checkout.
+        shards={
+            _source(s): (s.family.folder, [*gencode_flags(s.images), *s.family.compile_options])
+            for s in shards
+        },
     )
     files["plan.json"] = json.dumps(
         plan_json(replace(plan, families=tuple(entries), shards=tuple(shards)))
@@ -101,14 +107,15 @@ def _slots(family: Family, shards: list[Shard]) -> list[tuple[int, int]]:
     return [places.get(key, (-1, 0)) for key in family.all_keys()]
 
 
-def _what_was_built(plan: Plan, entry: FamilyPlan) -> str:
-    family = entry.family
-    text = f"{sum(len(group.keys) for group in entry.groups)} of {family.key_count} keys were built"
-    if family.language == "cuda":
-        text += f" for targets {format_targets(plan.targets)}"
-    if family.tiers:
-        text += f", from tiers {', '.join(map(str, family.tiers))}"
-    return text + "".join(f", where {condition.text}" for condition in family.where)
+def _conditions(family: Family) -> str:
+    """How an error of the dispatch ends."""
+    text = f", from tiers {', '.join(map(str, family.tiers))}" if family.tiers else ""
+    text += "".join(f", where {condition.text}" for condition in family.where) + "."
+    return (
+        f"{text} This build is narrowed by {family.narrowing.description}."
+        if family.narrowing
+        else text
+    )
 
 
 def _cpp_type(axis: Axis) -> str:

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import psutil
 
+from kernshard.gate.caches import Caches
 from kernshard.gate.estimates import Estimator
 from kernshard.gate.ledger import Entry, Ledger
 from kernshard.gate.outputs import Digests, dependencies, fingerprint
@@ -16,6 +17,7 @@ from kernshard.gate.sampler import Sampler, Usage
 from kernshard.gate.ticket import Ticket
 from kernshard.gate.work import Work
 from kernshard.launcher.client import CANCEL, kill_group, send
+from kernshard.machine import usable_cores
 from kernshard.records import Job, Outcome
 
 _MOST_KILLS = 3
@@ -35,7 +37,8 @@ class Scheduler:
         free_memory: Callable[[], int],
         estimator: Estimator,
         ledger: Ledger,
-        job_environment: Callable[[Work], dict[str, str]],
+        caches: Caches,
+        scratch: str,
         keep_going: bool,
     ) -> None:
         self.jobs = jobs
@@ -47,7 +50,8 @@ class Scheduler:
         self._free_memory = free_memory
         self._estimator = estimator
         self._ledger = ledger
-        self._job_environment = job_environment
+        self._caches = caches
+        self._scratch = scratch
         self._keep_going = keep_going
         self._failed_at: float | None = None
         self._sampler = Sampler()
@@ -67,10 +71,15 @@ class Scheduler:
     def enqueue(self, work: Work, connection: socket.socket, order: int) -> Ticket:
         """Longest first, after the steps that others wait for and the jobs of unknown length."""
         seconds = self._estimator.seconds(work)
+        remote = self._caches.is_remote(work)
+        cores = 1 if work.shard and work.shard.oversubscribed else work.threads
+        if self._caches.cluster_cores:  # `jobs` counts the cluster's cores, and this runs on ours
+            cores *= max(self.jobs // usable_cores(), 1)
         ticket = Ticket(
             rank=(-seconds if seconds is not None and work.kind == "compile" else -math.inf, order),
             queued=self.now(),
-            cores=1 if work.shard and work.shard.oversubscribed else min(work.threads, self.jobs),
+            cores=1 if remote else min(cores, self.jobs),
+            remote=remote,
             work=work,
             connection=connection,
             expected_seconds=seconds,
@@ -158,7 +167,7 @@ class Scheduler:
         candidates = self.waiting if has_room and not self._winding_down() else []
         growing = [(ticket.work, ticket.usage.peak) for ticket in self.running]
         for ticket in (*self.running, *candidates):
-            estimate = self._estimator.memory(ticket.work, growing)
+            estimate = 0 if ticket.remote else self._estimator.memory(ticket.work, growing)
             ticket.memory = max(estimate, ticket.at_least, ticket.usage.peak)
 
         with self._ledger.turn():
@@ -205,8 +214,12 @@ class Scheduler:
         self.waiting.remove(ticket)
         self.running.append(ticket)
         ticket.started = self.now()
+        env = self._caches.environment(ticket.work)
+        if ticket.work.measurable:  # else the job may start a server, which outlives the folder
+            env["TMPDIR"] = self._scratch
+        order = (self._caches.command(ticket.work), env)
         with suppress(OSError):  # a launcher that has gone is noticed on the next read
-            send(ticket.connection, self._job_environment(ticket.work))
+            send(ticket.connection, order)
 
     def _retire(
         self, ticket: Ticket, outcome: Outcome, cpu: float | None, cached: bool = False

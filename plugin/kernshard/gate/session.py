@@ -14,12 +14,13 @@ from itertools import groupby
 from pathlib import Path
 from typing import Literal
 
+from kernshard.gate.caches import Caches
 from kernshard.gate.estimates import Estimator
 from kernshard.gate.ledger import Ledger
 from kernshard.gate.progress import Progress
 from kernshard.gate.scheduler import Scheduler
 from kernshard.gate.server import Server
-from kernshard.gate.work import Describer, LibraryPlan, Work, read_library_plan
+from kernshard.gate.work import Describer, LibraryPlan, read_library_plan
 from kernshard.launcher import client
 from kernshard.machine import memory_gauge, usable_cores
 from kernshard.records import VERSION, Job, Report
@@ -34,6 +35,7 @@ class Session:
     build_dir: Path
     started: datetime
     scheduler: Scheduler
+    caches: Caches
     env: dict[str, str]
     """What the build's commands need in order to find the gate."""
 
@@ -46,6 +48,9 @@ class Session:
         jobs = [job for job in final if job.kind == "compile"]
         peaks = [size for _, size in scheduler.memory] + [job.peak_bytes or 0 for job in runs]
         measured = all(job.peak_bytes for job in jobs if job.outcome == "done")
+        keys: dict[str, list[str]] = {}
+        for shard in (shard for plan in plans for shard in plan.shards):
+            keys.setdefault(shard.family, []).extend(shard.key_texts)
         return Report(
             version=VERSION,
             project=self.spec.file.parent.name,
@@ -60,7 +65,11 @@ class Session:
             targets=list(dict.fromkeys(target for plan in plans for target in plan.targets)),
             tiered_families=sorted({name for plan in plans for name in plan.tiered_families}),
             shard_counts=dict(Counter(shard.family for plan in plans for shard in plan.shards)),
-            notes=list(dict.fromkeys(note for plan in plans for note in plan.warnings)),
+            keys=keys,
+            notes=[
+                *dict.fromkeys(n for plan in plans for n in plan.warnings),
+                *self.caches.account(jobs),
+            ],
             budgets=self.spec.budgets,
             jobs=jobs,
             steps=_merged([job for job in final if job.kind != "compile"]),
@@ -85,10 +94,7 @@ def gated(
             tempfile.TemporaryDirectory(prefix="kernshard-", ignore_cleanup_errors=True)
         )
 
-        def job_environment(work: Work) -> dict[str, str]:
-            # A cache's server may be started by the job, and outlive the folder.
-            return {"TMPDIR": scratch} if work.measurable else {}
-
+        caches = Caches(build_dir, {"source": spec.file.parent, "python": Path(sys.prefix)})
         estimator = Estimator(history)
         stack.callback(estimator.save)
         ledger = stack.enter_context(closing(Ledger()))
@@ -98,7 +104,8 @@ def gated(
             memory_gauge(),
             estimator,
             ledger,
-            job_environment,
+            caches,
+            scratch,
             keep_going,
         )
         describer = Describer(spec.file.parent, build_dir, usable_cores(), env)
@@ -116,7 +123,7 @@ def gated(
             "_KERNSHARD_PYTHON": sys.executable,
             "_KERNSHARD_CLIENT": client.__file__,
         }
-        yield Session(spec, build_dir, datetime.now(timezone.utc), scheduler, variables)
+        yield Session(spec, build_dir, datetime.now(timezone.utc), scheduler, caches, variables)
 
 
 def library_plans(build_dir: Path) -> list[LibraryPlan]:

@@ -16,6 +16,7 @@ class Ticket(Claim):
     work: Work
     connection: socket.socket
     expected_seconds: float | None
+    remote: bool
     at_least: int = 0
     """Bytes that earlier runs of it have shown to be too few."""
     kills: int = 0

@@ -21,6 +21,7 @@ class PlannedShard(msgspec.Struct):
     name: str
     family: str
     gencodes: list[str]
+    key_texts: list[str]
     threads: int
     oversubscribed: bool
     predicted_seconds: float

@@ -115,12 +115,12 @@ def main() -> int:
     send(connection, ("request", kind, source, output, library, os.getcwd(), command))  # noqa: PTH109
 
     status, out, err = 0, b"", b""
-    while isinstance(extra := receive(connection), dict):
+    while isinstance(order := receive(connection), tuple):
         if kind == "custom":  # the shell goes on to run it, and the gate watches the shell
             send(connection, ("started", os.getppid()))
             break
-        status, out, err = _run(connection, command, extra)
-    if extra == CANCEL:
+        status, out, err = _run(connection, order[0] or command, order[1])
+    if order == CANCEL:
         # Ninja prints no second failure for a command that dies of a signal, shell and all.
         _signal.signal(_signal.SIGTERM, _signal.SIG_DFL)
         has_own_group = os.getpgrp() in (os.getpid(), os.getppid())

@@ -12,6 +12,7 @@ from kernshard.launcher.flags import (
     with_options_files_read,
     without_architectures,
 )
+from kernshard.launcher.steps import compile_in_steps
 from kernshard.launcher.symbols import isolate
 
 MARKER = "// kernshard:"
@@ -25,7 +26,10 @@ def compile_shard(objcopy: str, readelf: str, command: list[str]) -> int:
         first_line = file.readline()
     if not first_line.startswith(MARKER):
         os.execvp(command[0], command)
-    scope, *gencodes = first_line.removeprefix(MARKER).split()
+    # ccache takes `-gencode` for a `-g` option, and would then hit only in the same folder.
+    scope, *gencodes = (
+        first_line.removeprefix(MARKER).replace("-gencode", "--generate-code").split()
+    )
 
     env = dict(os.environ)
     if gencodes:
@@ -46,7 +50,13 @@ def compile_shard(objcopy: str, readelf: str, command: list[str]) -> int:
     output = Path(command[position])
     compiled = output.with_suffix(".raw.o")
     command[position] = str(compiled)
-    status = subprocess.call(command, env=env)
+    launchers = (
+        [Path(word).name for word in command[: command.index(gencodes[0])]] if gencodes else []
+    )
+    if "sccache" in launchers:
+        status = compile_in_steps(command, launchers.index("sccache"), compiled, env)
+    else:
+        status = subprocess.call(command, env=env)
     if status == 0:
         isolate(compiled, output, scope, objcopy, readelf)
     return status if status >= 0 else 128 - status

@@ -18,7 +18,9 @@ def plan_json(plan: Plan) -> dict[str, Any]:
                 "family": shard.family.name,
                 "gencodes": [image.gencode for image in shard.images],
                 "keys": [shard.family.labels(key) for key in shard.keys],
+                "key_texts": [shard.family.key_text(key) for key in shard.keys],
                 "instantiations": [member.text for member in shard.instantiations],
+                "shard_size": shard.family.shard_size,
                 "threads": shard.threads,
                 "oversubscribed": shard.oversubscribed,
                 "predicted_seconds": round(shard.cost, 2),
@@ -47,6 +49,8 @@ def plan_json(plan: Plan) -> dict[str, Any]:
 
 
 def why_pruned(family: Family, pruned: Pruned) -> str:
+    if pruned.reason == "only" and family.narrowing:
+        return f"narrowed by {family.narrowing.description}"
     if pruned.reason == "tiers":
         return f"no tier serves it (tiers: {', '.join(map(str, family.tiers))})"
     return "`where` is false: " + "; ".join(condition.text for condition in family.where)
@@ -60,6 +64,8 @@ def summary(plan: Plan, entry: FamilyPlan) -> str:
 
 
 def coverage_warning(plan: Plan, entry: FamilyPlan) -> str | None:
+    if narrowing := entry.family.narrowing:
+        return f"this build is narrowed by {narrowing.description}"
     uncovered = plan.uncovered(entry)
     if not uncovered:
         return None

@@ -6,7 +6,7 @@ from typing import Literal
 from kernshard.arch import Image, Target
 from kernshard.spec import Family, Key
 
-Reason = Literal["where", "tiers"]
+Reason = Literal["where", "tiers", "only"]
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from kernshard.errors import KernshardError, located
 from kernshard.plan.images import default_images, tiered_images
 from kernshard.plan.model import FamilyPlan, Group, Instantiation, Pruned, Reason
 from kernshard.spec import Family, Key, Label
+from kernshard.spec.expression import Expression
 
 _Images = tuple[Image, ...]
 _Gap = tuple[Target | None, Reason]
@@ -15,18 +16,23 @@ _Gap = tuple[Target | None, Reason]
 
 def prune(family: Family, targets: Sequence[Target]) -> FamilyPlan:
     # Keys that agree on the axes that `where` reads have the same fate, so it is decided once.
-    read = {name for condition in family.where for name in condition.names}
+    narrowing = family.narrowing
+    only = [narrowing.condition] if narrowing and narrowing.condition else []
+    read = {name for condition in (*family.where, *only) for name in condition.names}
     deciding = [index for index, axis in enumerate(family.axes) if axis.name in read]
     alike: dict[Key, list[Key]] = defaultdict(list)
-    for key in family.all_keys():
-        alike[tuple([key[index] for index in deciding])].append(key)
-
     kept: dict[_Images, list[Key]] = defaultdict(list)
     dropped: dict[_Gap, list[Key]] = defaultdict(list)
+    for key in family.all_keys():
+        if narrowing and narrowing.keys is not None and key not in narrowing.keys:
+            dropped[None, "only"].append(key)
+        else:
+            alike[tuple([key[index] for index in deciding])].append(key)
+
     covered: set[Target] = set()
     with located(f"{family.place}.where"):
         for keys in alike.values():
-            images, gaps = _fate(family, family.labels(keys[0]), targets)
+            images, gaps = _fate(family, only, family.labels(keys[0]), targets)
             if images is not None:
                 kept[images] += keys
                 covered |= set(targets) - {target for target, _ in gaps}
@@ -43,31 +49,38 @@ def prune(family: Family, targets: Sequence[Target]) -> FamilyPlan:
 
 
 def _fate(
-    family: Family, labels: Mapping[str, Label], targets: Sequence[Target]
+    family: Family,
+    only: Sequence[Expression],
+    labels: Mapping[str, Label],
+    targets: Sequence[Target],
 ) -> tuple[_Images | None, list[_Gap]]:
     """A key's images, or None if it is not built at all, and the targets that go without it."""
+    labels = {**labels, "family": family.name}
     if family.language == "cxx":
-        return ((), []) if _holds(family, labels) else (None, [(None, "where")])
+        if not _holds(family.where, labels):
+            return None, [(None, "where")]
+        return ((), []) if _holds(only, labels) else (None, [(None, "only")])
 
     images: set[Image] = set()
     gaps: list[_Gap] = []
     for target in targets:
         number = target.arch.number
-        serving = [tier for tier in family.tiers or [target.arch] if tier.serves(number)]
-        allowed = [
-            tier
-            for tier in serving
-            if _holds(family, {**labels, "tier": tier.number, "target": number})
-        ]
-        if not allowed:
-            gaps.append((target, "where" if serving else "tiers"))
+        serving = {
+            tier: {**labels, "tier": tier.number, "target": number}
+            for tier in family.tiers or [target.arch]
+            if tier.serves(number)
+        }
+        allowed = [tier for tier, values in serving.items() if _holds(family.where, values)]
+        wanted = [tier for tier in allowed if _holds(only, serving[tier])]
+        if not wanted:
+            gaps.append((target, "only" if allowed else "where" if serving else "tiers"))
         else:
-            images |= tiered_images(target, allowed) if family.tiers else default_images(target)
+            images |= tiered_images(target, wanted) if family.tiers else default_images(target)
     return tuple(sorted(images)) or None, gaps
 
 
-def _holds(family: Family, values: Mapping[str, Label]) -> bool:
-    for condition in family.where:
+def _holds(conditions: Sequence[Expression], values: Mapping[str, Label]) -> bool:
+    for condition in conditions:
         result = condition(values)
         if not isinstance(result, int):
             raise KernshardError(f"{condition.text!r} gives {result!r}, not true or false")

@@ -36,6 +36,8 @@ class Summary:
     curve: dict[int, float]
     """Predicted wall seconds by job count, with a core for each job and the same memory."""
     comparison: Comparison | None
+    never_called: list[tuple[str, str]]
+    """Keys and their families, if there is a dispatch log."""
 
     @property
     def tables(self) -> list[Table]:
@@ -53,6 +55,7 @@ class Summary:
                 ("Name", "Change", "Before", "After"),
                 [(c.name, c.verdict, c.before, c.after) for c in changes],
             ),
+            Table("Never called", ("Key", "Family"), self.never_called),
             Table("What to change", ("Change", "Predicted saving"), advice),
             *(
                 Table(
@@ -70,7 +73,9 @@ def cells(row: Row) -> tuple[str, ...]:
     return (row.name, f"{row.count:,}", format_seconds(row.cpu_seconds), *sizes)
 
 
-def summarize(report: Report, baseline: Report | None = None) -> Summary:
+def summarize(
+    report: Report, baseline: Report | None = None, calls: set[tuple[str, str]] | None = None
+) -> Summary:
     spent = limits(report)
     verb = {
         "succeeded": "built in",
@@ -110,6 +115,12 @@ def summarize(report: Report, baseline: Report | None = None) -> Summary:
         notes += (
             [] if comparison.changes else ["No real change from the baseline."]
         ) + comparison.notes
+    built = [(family, key) for family, keys in report.keys.items() for key in keys]
+    unused = [
+        (key, family) for family, key in built if calls is not None and (family, key) not in calls
+    ]
+    if calls is not None:
+        facts["Called"] = f"{len(built) - len(unused):,} of {count(len(built), 'key')}"
     return Summary(
         report,
         headline,
@@ -125,6 +136,7 @@ def summarize(report: Report, baseline: Report | None = None) -> Summary:
         },
         _curve(report, spent["serial steps"]),
         comparison,
+        unused,
     )
 
 

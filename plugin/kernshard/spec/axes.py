@@ -36,6 +36,8 @@ def read_axis(name: str, entry: object) -> Axis:
 def _labels(written: list[Label]) -> list[Label]:
     """Labels of one type. TOML's keys are always text, so "64" counts as the number."""
     texts = [str(label).lower() if isinstance(label, bool) else str(label) for label in written]
+    if broken := [text for text in texts if "\n" in text or "\r" in text]:
+        raise KernshardError(f"the label {broken[0]!r} has a line break")
     labels: list[Label]
     if all(text in {"true", "false"} for text in texts):
         labels = [text == "true" for text in texts]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from kernshard.arch import Arch
-from kernshard.spec.expression import CodeTemplate, Expression
+from kernshard.spec.expression import CodeTemplate, Expression, cpp_text
 
 Label = bool | int | str
 Key = tuple[Label, ...]
@@ -25,13 +25,23 @@ class Axis:
 
 
 @dataclass(frozen=True)
+class Narrowing:
+    """What `only` and `only-called` leave of a family."""
+
+    description: str
+    condition: Expression | None
+    keys: frozenset[Key] | None
+    """None is any key."""
+
+
+@dataclass(frozen=True)
 class Family:
     name: str
     place: str
     """Its file and dotted key, for messages."""
     language: Language
     definitions: tuple[str, ...]
-    """What follows `#include`, with its quotes or brackets. So does `declarations`."""
+    """Paths from `folder`, or `<names>` on the include path. So is `declarations`."""
     declarations: tuple[str, ...]
     function: CodeTemplate
     signature: str
@@ -42,7 +52,10 @@ class Family:
     shard_size: int | None
     compile_options: tuple[str, ...]
     libraries: tuple[str, ...]
+    folder: Path
+    """Where its relative headers start."""
     template_file: Path | None
+    narrowing: Narrowing | None = None
 
     @property
     def key_count(self) -> int:
@@ -54,6 +67,10 @@ class Family:
 
     def labels(self, key: Key) -> dict[str, Label]:
         return {axis.name: label for axis, label in zip(self.axes, key, strict=True)}
+
+    def key_text(self, key: Key) -> str:
+        """As the dispatch's `to_string` writes it."""
+        return ", ".join(f"{name}={cpp_text(label)}" for name, label in self.labels(key).items())
 
     def instantiation(self, key: Key) -> str:
         return self.function.render(

@@ -3,7 +3,6 @@
 import math
 import re
 import shlex
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,7 +13,8 @@ from kernshard.errors import KernshardError, Problems, choices
 from kernshard.launcher.flags import refuse_unsafe, without_architectures
 from kernshard.resources import templates_folder
 from kernshard.spec.axes import read_axis
-from kernshard.spec.expression import CodeTemplate, Expression, cpp_text
+from kernshard.spec.condition import read_condition
+from kernshard.spec.expression import CodeTemplate
 from kernshard.spec.family import Axis, Family, Language
 from kernshard.spec.names import check_name, type_name
 from kernshard.spec.table import read_fields, read_toml
@@ -93,7 +93,10 @@ def read_family(name: str, table: dict[str, Any], folder: Path, place: str) -> F
         parts["signature"] = _signature(written.signature)
     with problems.at(f"{place}.where"):
         conditions = [layer.where for layer in layers if layer.where.strip()]
-        parts["where"] = tuple(_where(text, where_names, axes) for text in conditions)
+        parts["where"] = tuple(
+            read_condition(text, where_names, {a.name: list(a.values) for a in axes})
+            for text in conditions
+        )
     with problems.at(f"{place}.tiers"):
         parts["tiers"] = _tiers(written)
     with problems.at(f"{place}.compile-options"):
@@ -108,6 +111,7 @@ def read_family(name: str, table: dict[str, Any], folder: Path, place: str) -> F
         axes=axes,
         shard_size=written.shard_size,
         libraries=tuple(_as_list(written.libraries)),
+        folder=folder,
         template_file=template_file,
         **parts,
     )
@@ -141,7 +145,7 @@ def _include(entry: str, folder: Path) -> str:
         )
     if re.search(r'["\\\n\r]', str(file)):
         raise KernshardError(f"#include cannot spell the path {str(file)!r}")
-    return f'"{file}"'
+    return str(file.relative_to(folder) if file.is_relative_to(folder) else file)
 
 
 def _signature(text: str) -> str:
@@ -150,21 +154,6 @@ def _signature(text: str) -> str:
     if text and "(" not in text:
         raise KernshardError(f"{text!r} is not a function type\n  Give {_REQUIRED['signature']}.")
     return text.strip().removesuffix(";")
-
-
-def _where(text: str, names: list[str], axes: Iterable[Axis]) -> Expression:
-    """A comparison that can never hold is a typo, and would prune keys without a word."""
-    expression = Expression(text, names)
-    labels = {axis.name: axis.values for axis in axes}
-    for name, value in expression.comparisons():
-        known = list(labels.get(name, [0]))
-        if isinstance(known[0], str) and value not in known:
-            listing = choices(str(value), "its labels", map(cpp_text, known))
-            raise KernshardError(f"{value!r} is not a label of {name}{listing}")
-        if name in {*labels, "tier", "target"} and isinstance(value, str) and value not in known:
-            example = "true" if isinstance(known[0], bool) else "a plain number"
-            raise KernshardError(f"{name} is never the text {value!r}; compare it with {example}")
-    return expression
 
 
 def _tiers(written: FamilyTable) -> tuple[Arch, ...]:

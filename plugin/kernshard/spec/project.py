@@ -9,6 +9,7 @@ from kernshard.errors import KernshardError, Problems, located
 from kernshard.records import Budgets
 from kernshard.spec.family import Family
 from kernshard.spec.family_reader import read_family
+from kernshard.spec.narrowing import narrowed
 from kernshard.spec.settings import Settings, read_budgets, read_settings
 from kernshard.spec.table import convert, read_toml
 
@@ -53,7 +54,7 @@ def read_spec(file: Path, env: Mapping[str, str]) -> Spec:
         with problems.at(prefix + key):
             tables[key] = convert(table.pop(key, {}), _Table)
     budgets = read_budgets(tables["budgets"], f"{prefix}budgets.", problems)
-    settings = read_settings(table, prefix, folder, env, problems)
+    settings, places = read_settings(table, prefix, folder, env, problems)
 
     families: dict[str, Family] = {}
     for name, entry in tables["families"].items():
@@ -68,4 +69,22 @@ def read_spec(file: Path, env: Mapping[str, str]) -> Spec:
             except KernshardError as error:
                 problems.messages += error.messages
     problems.raise_any()
-    return Spec(file.absolute(), prefix, settings, budgets, tuple(families.values()))
+    return Spec(
+        file.absolute(),
+        prefix,
+        settings,
+        budgets,
+        narrowed(list(families.values()), settings, places),
+    )
+
+
+def settings_near(folder: Path, env: Mapping[str, str]) -> Settings:
+    """The settings of the project in `folder`, or the environment's alone if there is none."""
+    try:
+        file = find_spec(folder)
+    except KernshardError:
+        problems = Problems()
+        settings, _ = read_settings({}, "", folder.absolute(), env, problems)
+        problems.raise_any()
+        return settings
+    return read_spec(file, env).settings

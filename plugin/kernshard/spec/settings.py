@@ -13,15 +13,24 @@ from kernshard.records import Budgets
 from kernshard.spec.table import read_fields
 from kernshard.units import parse_size
 
+MAX_JOBS = 4096
+
 
 class Settings(msgspec.Struct, frozen=True, rename="kebab"):
     """What `[tool.kernshard]` holds besides its families."""
 
     archs: list[str | int | float] | str | int | float | None = None
-    jobs: Annotated[int, msgspec.Meta(ge=1, le=4096)] | None = None
+    jobs: Annotated[int, msgspec.Meta(ge=1, le=MAX_JOBS)] | None = None
     memory: str | int | None = None
     report_dir: str | None = None
     cache_dir: str | None = None
+    cache_size: str | int = "10G"
+    only: str = ""
+    only_called: str | None = None
+
+    @property
+    def cache_bytes(self) -> int:
+        return parse_size(self.cache_size)
 
     @property
     def memory_bytes(self) -> int | None:
@@ -52,17 +61,20 @@ def variable(name: str) -> str:
 
 def read_settings(
     table: dict[str, Any], prefix: str, folder: Path, env: Mapping[str, str], problems: Problems
-) -> Settings:
-    """The table's settings under the environment's. Relative paths start at `folder`."""
+) -> tuple[Settings, dict[str, str]]:
+    """The table's settings under the environment's, and where each was given.
+
+    Relative paths start at `folder`.
+    """
     values = read_fields(table, Settings, prefix, problems)
-    places = {name: prefix + name for name in values}
+    places = {name: prefix + name.replace("_", "-") for name in values}
 
     def take(source: str, name: str) -> None:
         if text := env.get(source, "").strip():
             own = Problems()
             values.update(read_fields({name: text}, Settings, "", own))
             problems.messages += [source + m.removeprefix(name) for m in own.messages]
-            places[name] = source
+            places[name.replace("-", "_")] = source
 
     # `archs` keeps pyproject's value: other variables rank between it and KERNSHARD_ARCHS.
     for name in NAMES:
@@ -72,12 +84,12 @@ def read_settings(
         if "jobs" not in values:
             take(source, "jobs")
     for name, value in values.items():
-        if name.endswith("_dir") and value:
+        if name in {"report_dir", "cache_dir", "only_called"} and value:
             values[name] = str(folder / Path(value).expanduser())
-    if "memory" in values:
-        with problems.at(places["memory"]):
-            parse_size(values["memory"])
-    return Settings(**values)
+    for name in values.keys() & {"memory", "cache_size"}:
+        with problems.at(places[name]):
+            parse_size(values[name])
+    return Settings(**values), places
 
 
 class _BudgetTable(msgspec.Struct, rename="kebab"):

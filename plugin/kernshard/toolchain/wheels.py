@@ -6,6 +6,8 @@ from importlib import metadata
 from pathlib import Path
 
 TOOLKIT_REQUIREMENT = "cuda-toolkit[nvcc,cccl]==13.0.*"
+TOOLKIT_MARKER = "kernshard-toolkit"
+"""Says that `kernshard clean` may remove the folder that holds it."""
 _TOOLKIT_PARTS = (
     "nvidia-cuda-nvcc",
     "nvidia-nvvm",
@@ -55,6 +57,7 @@ def assemble_toolkit(cache: Path) -> Path | None:
                     copy = staged / file.relative_to(_TOOLKIT_ROOT)
                     copy.parent.mkdir(parents=True, exist_ok=True)
                     shutil.copy(file.locate(), copy)
+            (staged / TOOLKIT_MARKER).touch()
             (staged / "lib64").symlink_to("lib")
             (staged / "lib/libcudart.so").symlink_to("libcudart.so.13")
             try:

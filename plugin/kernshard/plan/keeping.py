@@ -1,0 +1,73 @@
+"""Keeps the shards of a used build folder, so that an edit compiles only what is new."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from kernshard.costs import Costs
+from kernshard.plan.model import Group, Plan, Shard
+from kernshard.plan.packing import pack, shard_name, share_spare_cores
+from kernshard.plan.pricing import price
+
+# Repacking costs one full build now, so the old shards must waste about as much in a later one.
+_WASTEFUL = 2.0
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """A shard of the last build whose object file is still there."""
+
+    name: str
+    family: str
+    gencodes: list[str]
+    instantiations: list[str]
+    shard_size: int | None
+
+
+def keep(fresh: Plan, compiled: Sequence[Compiled], costs: Costs) -> Plan:
+    """`fresh`, with those of `compiled` that are wanted whole, and the other keys packed anew."""
+    kept: list[Shard] = []
+    rest = []
+    for group in (group for entry in fresh.families for group in entry.groups):
+        family = group.family
+        identity = (family.name, [image.gencode for image in group.images], family.shard_size)
+        wanted = {member.text: member for member in group.instantiations}
+        for old in compiled:
+            if (old.family, old.gencodes, old.shard_size) == identity and wanted.keys() >= set(
+                old.instantiations
+            ):
+                part = replace(group, instantiations=tuple(map(wanted.pop, old.instantiations)))
+                kept.append(_as_shard(part, old.name, costs))
+        if wanted:
+            rest.append(replace(group, instantiations=tuple(wanted.values())))
+    if not kept:
+        return fresh
+
+    taken = {shard.name for shard in kept}
+    new = [_renamed(shard, taken) for shard in pack(rest, fresh.jobs, costs)]
+    work = [sum(shard.cost for shard in shards) for shards in ([*kept, *new], fresh.shards)]
+    # Shards that were cut for other jobs are no reason to compile what has not changed.
+    if new and work[0] > _WASTEFUL * work[1]:
+        return fresh
+    idle = [replace(shard, threads=1) for shard in kept]
+    shards = sorted([*share_spare_cores(new, fresh.jobs), *idle], key=lambda shard: -shard.cost)
+    return replace(fresh, shards=tuple(shards))
+
+
+def _as_shard(group: Group, name: str, costs: Costs) -> Shard:
+    priced = price(group, costs.families.get(group.family.name))
+    size = len(priced)
+    return Shard(
+        group.family,
+        group.images,
+        group.instantiations,
+        name,
+        priced.seconds(0, size),
+        priced.peak_bytes(size),
+    )
+
+
+def _renamed(shard: Shard, taken: set[str]) -> Shard:
+    name = next(n for i in itertools.count() if (n := shard_name(shard, i)) not in taken)
+    taken.add(name)
+    return replace(shard, name=name)

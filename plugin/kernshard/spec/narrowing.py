@@ -1,0 +1,46 @@
+"""Applies the settings `only` and `only-called` to a project's families."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from kernshard.errors import located
+from kernshard.files import read_calls
+from kernshard.spec.condition import read_condition
+from kernshard.spec.family import Family, Label, Narrowing
+from kernshard.spec.settings import Settings
+
+
+def narrowed(
+    families: Sequence[Family], settings: Settings, places: Mapping[str, str]
+) -> tuple[Family, ...]:
+    condition, calls, reasons = None, None, []
+    if settings.only.strip() and families:
+        labels: dict[str, list[Label]] = defaultdict(list, family=[f.name for f in families])
+        for axis in (axis for family in families for axis in family.axes):
+            labels[axis.name] += [label for label in axis.values if label not in labels[axis.name]]
+        with located(places["only"]):
+            condition = read_condition(settings.only, [*labels, "tier", "target"], labels)
+        reasons.append(f"only = {condition.text}")
+    if settings.only_called:
+        with located(places["only_called"]):
+            calls = read_calls(Path(settings.only_called))
+        reasons.append(f"only-called = {Path(settings.only_called).name}")
+    if not reasons:
+        return tuple(families)
+
+    def narrow(family: Family) -> Family:
+        seen = {"family", *(axis.name for axis in family.axes)}
+        seen |= {"tier", "target"} if family.language == "cuda" else set()
+        description = " and ".join(reasons)
+        if condition and not seen.issuperset(condition.names):
+            return replace(family, narrowing=Narrowing(description, None, frozenset()))
+        keys = None
+        if calls is not None:
+            keys = frozenset(
+                k for k in family.all_keys() if (family.name, family.key_text(k)) in calls
+            )
+        return replace(family, narrowing=Narrowing(description, condition, keys))
+
+    return tuple(map(narrow, families))

@@ -1,0 +1,145 @@
+"""Finds the outputs whose inputs changed in ways that Ninja does not notice.
+
+Ninja compares modification times. It misses a file whose content changed while its time went
+back, and a new header that hides one further along the include path.
+"""
+
+import hashlib
+import math
+import os
+import re
+import subprocess
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from kernshard.files import read_cached, write_if_changed
+
+_STATE_FILE = "kernshard/inputs.json"
+
+
+class _State(msgspec.Struct):
+    files: dict[str, tuple[str, str]] = {}
+    """A signature that is quick to take, and the digest of the content."""
+    namesakes: list[str] = []
+    """The project's files that are named like a header."""
+
+
+def start_watching(folder: Path) -> None:
+    """Marks the time from which a change to a file that has not been seen yet is suspect."""
+    if not (folder / _STATE_FILE).exists():
+        write_if_changed(folder / _STATE_FILE, "{}")
+
+
+@dataclass(frozen=True)
+class NinjaFolder:
+    folder: Path
+    ninja: str
+
+    def remove_stale_outputs(self, project: Path) -> bool:
+        """Call this before and after a build: it also records the inputs as they are now.
+
+        Returns whether an input inside the build folder made anything stale.
+        """
+        start_watching(self.folder)
+        state_file = self.folder / _STATE_FILE
+        state, last_call = read_cached(state_file, _State, _State()), state_file.stat().st_ctime_ns
+        users = self._header_users()
+        rules = dict(line.rpartition(": ")[::2] for line in self._tool("targets", "all"))
+        declared = {*self._tool("targets", "rule"), *(n for n, r in rules.items() if r == "phony")}
+
+        files = {}
+        changed: dict[str, float] = {}  # outputs from before this time are stale
+        for name in users.keys() | declared:
+            path = self.folder / name
+            if rules.get(name, "phony") != "phony" or not path.is_file():
+                continue
+            stat, known = path.stat(), state.files.get(name)
+            signature = f"{stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+            files[name] = known if known and known[0] == signature else (signature, _digest(path))
+            if known[1] != files[name][1] if known else stat.st_ctime_ns >= last_call:
+                # CMake writes before the compiles. A person may save in the middle of one.
+                changed[name] = max(stat.st_ctime_ns, last_call) if self._holds(name) else math.inf
+
+        by_name = defaultdict(list)
+        for name in users:
+            by_name[name.rpartition("/")[2]].append(name)
+        namesakes = sorted(_files_named(str(project), by_name))
+        for new in set(namesakes) - set(state.namesakes):
+            for name in by_name[new.rpartition("/")[2]]:
+                changed[name] = max(changed.get(name, 0), Path(new).lstat().st_ctime_ns)
+
+        direct = self._direct_users(changed.keys() & declared)
+        causes = [
+            name
+            for name, time in changed.items()
+            for output in {*users.get(name, ()), *direct.get(name, ())}
+            if rules.get(output) != "RERUN_CMAKE" and self._remove(output, time)
+        ]
+        state_file.unlink()
+        write_if_changed(state_file, msgspec.json.encode(_State(files, namesakes)))
+        return any(map(self._holds, causes))
+
+    def remove_outputs(self, rule: str) -> None:
+        """Of the rules that the regular expression `rule` matches."""
+        for line in self._tool("targets", "all"):
+            output, _, name = line.rpartition(": ")
+            if re.match(rule, name):
+                self._remove(output, math.inf)
+
+    def _tool(self, *arguments: str) -> list[str]:
+        command = [self.ninja, "-t", *arguments]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, check=True)
+        return os.fsdecode(done.stdout).splitlines()
+
+    def _holds(self, name: str) -> bool:
+        return (self.folder / name).resolve().is_relative_to(self.folder.resolve())
+
+    def _remove(self, output: str, older_than: float) -> bool:
+        """Only what is in the build folder is Kernshard's to delete."""
+        path = self.folder / output
+        if path.is_file() and path.stat().st_mtime_ns < older_than and self._holds(output):
+            path.unlink()
+            return True
+        return False
+
+    def _header_users(self) -> dict[str, list[str]]:
+        users, output = defaultdict(list), ""
+        for line in self._tool("deps"):
+            if line.startswith("    "):
+                users[line[4:]].append(output)
+            else:
+                output = line.rpartition(": #deps")[0]
+        return users
+
+    def _direct_users(self, names: set[str]) -> dict[str, list[str]]:
+        users, name, listing = defaultdict(list), "", False
+        for line in self._tool("query", *sorted(names)) if names else ():
+            if not line.startswith(" "):
+                name = line.removesuffix(":")
+            elif not line.startswith("    "):
+                listing = line == "  outputs:"
+            elif listing:
+                users[name].append(line[4:])
+        return users
+
+
+def _digest(file: Path) -> str:
+    digest = hashlib.sha256()
+    with file.open("rb") as stream:
+        while block := stream.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()[:24]
+
+
+def _files_named(folder: str, names: Iterable[str]) -> Iterator[str]:
+    wanted = set(names)
+    for parent, folders, files in os.walk(folder):
+        if parent != folder and ("pyvenv.cfg" in files or "CMakeCache.txt" in files):
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        yield from (f"{parent}/{name}" for name in wanted.intersection(files))
