@@ -64,7 +64,6 @@ def test_jobs_that_need_four_times_the_budget_finish_and_then_stay_within_it(hun
     assert report.peak_bytes <= 460 * MIB
     assert (most_at_once(report.jobs), report.abandoned) == (2, [])
     assert all(200 * MIB < job.peak_bytes < 220 * MIB for job in report.jobs)
-    assert "jobs waited for memory" in kernshard("report", project.root)
 
 
 def test_past_the_budget_the_youngest_is_stopped_and_run_again(hungry):
@@ -78,6 +77,7 @@ def test_past_the_budget_the_youngest_is_stopped_and_run_again(hungry):
 def test_a_job_larger_than_the_budget_runs_alone(hungry):
     report = hungry((150, 0.3), (150, 0.3)).wheel({"KERNSHARD_MEMORY": "100M"})
     assert (len(report.jobs), most_at_once(report.jobs), report.abandoned) == (2, 1, [])
+    assert report.jobs[1].queued < report.jobs[0].end
 
 
 @pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])

@@ -58,7 +58,7 @@ class Session:
             status=status,
             wall_seconds=round(scheduler.now(), 3),
             job_limit=scheduler.jobs,
-            cores=usable_cores(),
+            cores=self.caches.cluster_cores or usable_cores(),
             memory_budget=scheduler.first_capacity,
             peak_bytes=max(peaks, default=0) if measured else None,
             wheel_bytes=wheel.stat().st_size if wheel else None,

@@ -5,9 +5,9 @@ from collections import Counter
 from kernshard.records import Report
 
 LIMITS = {
-    "cores": "every job slot was busy",
-    "memory": "jobs waited for memory while slots were free",
-    "one long job": "slots were free, and nothing was left to start",
+    "cores": "every core or job slot was busy",
+    "memory": "jobs waited for memory while cores were free",
+    "one long job": "cores were free, and nothing was left to start",
     "serial steps": "no compile ran: configure, links, packaging",
 }
 # A job that waits this briefly is being handed over, not held back.
@@ -30,7 +30,7 @@ def limits(report: Report) -> dict[str, float]:
     for time, name, step in sorted(changes):
         if not state["compiles"]:
             limit = "serial steps"
-        elif state["cores"] >= report.job_limit:
+        elif state["cores"] >= min(report.job_limit, report.cores):
             limit = "cores"
         else:
             limit = "memory" if state["waiting"] else "one long job"

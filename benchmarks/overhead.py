@@ -1,0 +1,35 @@
+"""What the gate adds to a build of many C++ files. Usage: overhead.py FILES FUNCTIONS ROUNDS"""
+
+import sys
+
+from harness import cold_build, scratch_folder, write_project
+
+from kernshard.machine import usable_cores
+
+files, functions, rounds = map(int, sys.argv[1:])
+FUNCTION = "int f{0}(std::vector<int>& v) {{ std::sort(v.begin(), v.end(), [](int a, int b) {{ return a % {1} < b % {1}; }}); return v[0]; }}\n"  # noqa: E501
+
+with scratch_folder() as scratch:
+    project = scratch / "project"
+    write_project(
+        project, "project(p CXX)\nfile(GLOB all *.cpp)\nadd_library(all_files SHARED ${all})"
+    )
+    for file in range(files):
+        body = "".join(FUNCTION.format(f"{file}_{n}", n + 3) for n in range(functions))
+        headers = "#include <algorithm>\n#include <vector>\n" if functions else ""
+        (project / f"file{file}.cpp").write_text(headers + body)
+
+    jobs = usable_cores()
+    times = {"scikit_build_core.build": [], "kernshard.build": []}
+    for round_ in range(rounds):
+        for backend in sorted(times, reverse=round_ % 2):
+            seconds, report = cold_build(
+                project, scratch / f"cache{round_}", backend, CMAKE_BUILD_PARALLEL_LEVEL=jobs
+            )
+            times[backend].append(seconds)
+            each = f", {report.cpu_seconds / files:.2f} CPU s a file" if report else ""
+            print(f"{backend}: {seconds:.2f} s{each}", flush=True)
+    stock, ours = (sum(values) / rounds for values in times.values())
+    print(
+        f"{jobs} jobs: {ours / stock - 1:+.1%}, {1e3 * (ours - stock) * jobs / files:+.0f} ms a job"
+    )
