@@ -3,6 +3,7 @@
 import os
 import random
 import shutil
+import signal
 import sys
 
 import pytest
@@ -178,6 +179,28 @@ def test_after_any_edits_a_reused_build_behaves_like_a_clean_one(package, tmp_pa
             project.wheel(env | cache, report=False)
             outputs.append(app(project))
         assert outputs[0] == outputs[1]
+
+
+def test_the_output_of_a_target_that_is_gone_is_not_installed(package):
+    project = package("plain_cxx")
+    extra = "add_library(extra SHARED src/main.cpp)\ntarget_link_libraries(extra kernels)\n"
+    install = "install(DIRECTORY ${CMAKE_BINARY_DIR}/ DESTINATION . FILES_MATCHING PATTERN *.so)\n"
+    project.append("CMakeLists.txt", extra + install)
+    project.wheel()
+    assert list(project.unpacked().rglob("libextra.so"))
+    project.edit("CMakeLists.txt", extra, "")
+    project.wheel()
+    assert not list(project.unpacked().rglob("libextra.so"))
+
+
+def test_a_first_build_that_is_killed_keeps_what_it_had_compiled(package):
+    project = package("plain_cxx")
+    process = project.backend({"KERNSHARD_JOBS": "1"}, start_new_session=True)
+    next(line for line in process.stdout if line.startswith("[3/"))
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()
+    assert len(project.rebuilt()) < 7
+    assert app(project).startswith("plain\n")
 
 
 def test_two_builds_of_one_checkout_take_turns(package):

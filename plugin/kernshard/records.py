@@ -11,6 +11,7 @@ import msgspec
 from kernshard.files import read_stored
 
 VERSION = 1
+Status = Literal["succeeded", "failed", "interrupted"]
 Outcome = Literal["done", "failed", "stopped", "killed", "interrupted"]
 
 
@@ -73,7 +74,7 @@ class Report(msgspec.Struct, kw_only=True):
     version: int
     project: str = ""
     started: str = ""
-    status: Literal["succeeded", "failed", "interrupted"] = "succeeded"
+    status: Status = "succeeded"
     wall_seconds: float
     job_limit: int = 1
     cores: int = 1

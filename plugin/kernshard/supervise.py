@@ -5,13 +5,12 @@ import shlex
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Literal
 
 from kernshard.cmake_args import build_folder, uses_ninja
 from kernshard.gate.policy import LOOKAHEAD
 from kernshard.gate.session import Session, gated
 from kernshard.invocation import Invocation, build_environment, environment
-from kernshard.records import Report
+from kernshard.records import Report, Status
 from kernshard.report import write_reports
 from kernshard.report.breakdown import by_family, by_target
 from kernshard.report.text import brief
@@ -19,8 +18,6 @@ from kernshard.resources import cmake_folder
 from kernshard.units import GIB, format_size
 from kernshard.workspace import Workspace, workspace_of
 from kernshard.workspace.reuse import BuildFolder
-
-Status = Literal["succeeded", "failed", "interrupted"]
 
 
 def supervise(call: Invocation, wheel_folder: Path, build: Callable[[], str]) -> str:
@@ -44,7 +41,14 @@ def supervise(call: Invocation, wheel_folder: Path, build: Callable[[], str]) ->
     wheel = None
     try:
         with (
-            gated(call.spec, build_dir, workspace.history_file, env, keep_going) as session,
+            gated(
+                call.spec,
+                build_dir,
+                workspace.history_file,
+                env,
+                keep_going,
+                on_first_job=folder.configured,
+            ) as session,
             environment(env | session.env),
         ):
             folder.prepare()

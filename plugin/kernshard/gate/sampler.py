@@ -15,6 +15,7 @@ from kernshard.records import Tool
 class Usage:
     """What has been seen of one run."""
 
+    runs_nvcc: bool
     now: int = 0
     peak: int = 0
     tools: dict[int, Tool] = field(default_factory=dict)
@@ -56,6 +57,8 @@ class Sampler:
         process = self._processes[pid]
         size = process.memory_info().rss
         usage.now += size
+        if not usage.runs_nvcc:
+            return
         if pid not in usage.tools and (name := process.name()) in {"cicc", "ptxas"}:
             arch = re.search(r"-arch[ =](\w+)", " ".join(process.cmdline()))
             if arch:

@@ -1,6 +1,7 @@
 """The state of a running build: who waits, who runs, and what has been recorded."""
 
 import math
+import os
 import socket
 import time
 from collections.abc import Callable
@@ -80,6 +81,7 @@ class Scheduler:
             queued=self.now(),
             cores=1 if remote else min(cores, self.jobs),
             remote=remote,
+            usage=Usage(work.is_cuda),
             work=work,
             connection=connection,
             expected_seconds=seconds,
@@ -217,7 +219,10 @@ class Scheduler:
         env = self._caches.environment(ticket.work)
         if ticket.work.measurable:  # else the job may start a server, which outlives the folder
             env["TMPDIR"] = self._scratch
-        order = (self._caches.command(ticket.work), env)
+        order = (
+            self._caches.command(ticket.work),
+            {k.encode(): os.fsencode(v) for k, v in env.items()},
+        )
         with suppress(OSError):  # a launcher that has gone is noticed on the next read
             send(ticket.connection, order)
 
@@ -236,5 +241,5 @@ class Scheduler:
             at_least = max(at_least, self.capacity - rest + 1)
         ticket.at_least = max(ticket.at_least, at_least)
         ticket.queued, ticket.started = self.now(), 0.0
-        ticket.stopping, ticket.group, ticket.usage = False, 0, Usage()
+        ticket.stopping, ticket.group, ticket.usage = False, 0, Usage(ticket.work.is_cuda)
         self.waiting.append(ticket)

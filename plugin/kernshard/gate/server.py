@@ -24,12 +24,17 @@ class Server:
     """Serves from entry to exit. When it stops, every command that is still running is killed."""
 
     def __init__(
-        self, scheduler: Scheduler, describer: Describer, on_tick: Callable[[], None] | None
+        self,
+        scheduler: Scheduler,
+        describer: Describer,
+        on_tick: Callable[[], None],
+        on_first_job: Callable[[], None],
     ) -> None:
         self.address = f"kernshard-{secrets.token_hex(16)}"
         self._scheduler = scheduler
         self._describer = describer
         self._on_tick = on_tick
+        self._on_first_job = on_first_job
         self._tickets: dict[socket.socket, Ticket] = {}
         self._selector = selectors.DefaultSelector()
         self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
@@ -60,8 +65,7 @@ class Server:
                     self._accept() if key.fileobj is self._listener else self._read(key.data)
                 if scheduler.now() >= due:
                     scheduler.sample()
-                    if self._on_tick:
-                        self._on_tick()
+                    self._on_tick()
                     tight = 2 * scheduler.used > scheduler.capacity
                     due = scheduler.now() + (_TIGHT_SECONDS if tight else _RELAXED_SECONDS)
                 scheduler.admit()
@@ -94,6 +98,8 @@ class Server:
             self._scheduler.ended(self._tickets[connection], *message[1:])
 
     def _request(self, connection: socket.socket, words: Any) -> None:
+        if not self._tickets and not self._scheduler.records:
+            self._on_first_job()
         # The build tool starts commands in its order of preference, and so numbers them.
         order = _peer(connection)[0]
         work = self._describer.describe(*words)

@@ -1,18 +1,18 @@
 """Runs a build under the gate, and gives its report."""
 
 import os
+import py_compile
 import signal
 import sys
 import tempfile
 import threading
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from itertools import groupby
 from pathlib import Path
-from typing import Literal
 
 from kernshard.gate.caches import Caches
 from kernshard.gate.estimates import Estimator
@@ -23,7 +23,7 @@ from kernshard.gate.server import Server
 from kernshard.gate.work import Describer, LibraryPlan, read_library_plan
 from kernshard.launcher import client
 from kernshard.machine import memory_gauge, usable_cores
-from kernshard.records import VERSION, Job, Report
+from kernshard.records import VERSION, Job, Report, Status
 from kernshard.spec import Spec
 
 _MEMORY_POINTS = 1500
@@ -39,9 +39,7 @@ class Session:
     env: dict[str, str]
     """What the build's commands need in order to find the gate."""
 
-    def report(
-        self, status: Literal["succeeded", "failed", "interrupted"], wheel: Path | None
-    ) -> Report:
+    def report(self, status: Status, wheel: Path | None) -> Report:
         scheduler, plans = self.scheduler, library_plans(self.build_dir)
         runs = sorted(scheduler.records, key=lambda job: job.start)
         final = [job for job in runs if job.outcome not in {"stopped", "killed"}]
@@ -86,6 +84,7 @@ def gated(
     env: Mapping[str, str],
     keep_going: bool,
     quiet: bool = False,
+    on_first_job: Callable[[], None] = lambda: None,
 ) -> Iterator[Session]:
     settings = spec.settings
     with ExitStack() as stack:
@@ -117,11 +116,14 @@ def gated(
                 if signal.getsignal(number) == signal.SIG_DFL:
                     signal.signal(number, signal.default_int_handler)
                     stack.callback(signal.signal, number, signal.SIG_DFL)
-        server = stack.enter_context(Server(scheduler, describer, None if quiet else progress.tick))
+        server = stack.enter_context(
+            Server(scheduler, describer, (lambda: None) if quiet else progress.tick, on_first_job)
+        )
         variables = {
             client.ADDRESS: server.address,
             "_KERNSHARD_PYTHON": sys.executable,
-            "_KERNSHARD_CLIENT": client.__file__,
+            # Python would compile a script anew for every command.
+            "_KERNSHARD_CLIENT": str(py_compile.compile(client.__file__, f"{scratch}/client.pyc")),
         }
         yield Session(spec, build_dir, datetime.now(timezone.utc), scheduler, caches, variables)
 

@@ -2,7 +2,7 @@
 
 import socket
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from kernshard.gate.outputs import image_bytes
 from kernshard.gate.policy import Claim
@@ -23,7 +23,7 @@ class Ticket(Claim):
     stopping: bool = False
     group: int = 0
     created: float = 0.0
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage
 
     def record(self, outcome: Outcome, end: float, cpu: float | None, cached: bool = False) -> Job:
         work = self.work

@@ -5,13 +5,14 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
 from kernshard.files import read_cached
-from kernshard.launcher.flags import asked_threads
+from kernshard.flags import asked_threads
 
 Kind = Literal["compile", "link", "custom"]
 _SERVER_BACKED = {"sccache", "distcc", "icecc"}
@@ -55,7 +56,7 @@ class Work:
     def identity(self) -> str:
         return f"{self.library}:{self.source}"
 
-    @property
+    @cached_property
     def is_cuda(self) -> bool:
         return "-forward-unknown-to-host-compiler" in self.command and self.kind == "compile"
 

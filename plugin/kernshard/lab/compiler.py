@@ -16,9 +16,9 @@ from typing import TypeVar
 from kernshard.arch import gencode_flags
 from kernshard.codegen.library import shard_text
 from kernshard.errors import KernshardError
+from kernshard.flags import with_options_files_read, without_architectures
 from kernshard.gate.session import Session, gated, library_plans
 from kernshard.launcher import client
-from kernshard.launcher.flags import with_options_files_read, without_architectures
 from kernshard.plan.model import Group, Shard
 from kernshard.project import Project
 from kernshard.records import Job

@@ -1,6 +1,6 @@
 """Runs one command of a build when the gate allows it, and tells the gate how it went.
 
-This starts for every file, so it is run by path and loads only modules that are built in.
+This starts for every file, so it loads only modules that are built in: not even `os`.
 Usage: client.py KIND SOURCE OUTPUT LIBRARY [COMMAND...]
 """
 
@@ -8,7 +8,7 @@ import _signal  # type: ignore[import-not-found]
 import _socket
 import _thread
 import marshal
-import os
+import posix
 import sys
 
 ADDRESS = "_KERNSHARD_GATE"
@@ -43,7 +43,7 @@ def receive(connection: _socket.socket) -> object:
 def kill_group(group: int) -> None:
     """Killing nvcc alone would leave cicc running."""
     try:  # noqa: SIM105 - contextlib takes longer to import than this whole file
-        os.killpg(group, _signal.SIGKILL)
+        posix.killpg(group, _signal.SIGKILL)
     except (ProcessLookupError, PermissionError):
         pass
 
@@ -51,7 +51,7 @@ def kill_group(group: int) -> None:
 def _give_up(signal: int = _signal.SIGTERM, _frame: object = None) -> None:
     if _group:
         kill_group(_group)
-    os._exit(128 + signal)
+    posix._exit(128 + signal)
 
 
 def _watch(connection: _socket.socket) -> None:
@@ -71,27 +71,28 @@ def _contents(descriptor: int) -> bytes:
 
 
 def _run(
-    connection: _socket.socket, command: list[str], extra: dict[str, str]
+    connection: _socket.socket, command: list[str], extra: dict[bytes, bytes]
 ) -> tuple[int, bytes, bytes]:
     """The output is held back, since that of a run which is repeated must not show."""
     global _group
-    out, err, ccache_log = (os.memfd_create("kernshard") for _ in range(3))
-    env = {"CCACHE_STATSLOG": f"/proc/{os.getpid()}/fd/{ccache_log}", **os.environ, **extra}
-    _group = os.posix_spawnp(
+    out, err, ccache_log = (posix.memfd_create("kernshard") for _ in range(3))
+    env = {b"CCACHE_STATSLOG": b"/proc/%d/fd/%d" % (posix.getpid(), ccache_log)}
+    env |= posix.environ | extra
+    _group = posix.posix_spawnp(
         command[0],
         command,
         env,
-        file_actions=[(os.POSIX_SPAWN_DUP2, out, 1), (os.POSIX_SPAWN_DUP2, err, 2)],
+        file_actions=[(posix.POSIX_SPAWN_DUP2, out, 1), (posix.POSIX_SPAWN_DUP2, err, 2)],
         setpgroup=0,
         setsigdef=(_signal.SIGPIPE, _signal.SIGXFSZ),
     )
     send(connection, ("started", _group))
     _thread.start_new_thread(_watch, (connection,))
-    _, wait_status, usage = os.wait4(_group, 0)
+    _, wait_status, usage = posix.wait4(_group, 0)
     kill_group(_group)
     _group = 0
 
-    status = os.waitstatus_to_exitcode(wait_status)
+    status = posix.waitstatus_to_exitcode(wait_status)
     status = status if status >= 0 else 128 - status
     errors = _contents(err)
     starved = status == 128 + _signal.SIGKILL
@@ -111,28 +112,29 @@ def main() -> int:
     kind, source, output, library, *command = sys.argv[1:]
     connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
     # A build that this command starts must not wait for the place that the command holds.
-    connection.connect("\0" + os.environ.pop(ADDRESS))
-    send(connection, ("request", kind, source, output, library, os.getcwd(), command))  # noqa: PTH109
+    connection.connect(b"\0" + posix.environ.pop(ADDRESS.encode()))
+    send(connection, ("request", kind, source, output, library, posix.getcwd(), command))
 
     status, out, err = 0, b"", b""
     while isinstance(order := receive(connection), tuple):
         if kind == "custom":  # the shell goes on to run it, and the gate watches the shell
-            send(connection, ("started", os.getppid()))
+            send(connection, ("started", posix.getppid()))
             break
         status, out, err = _run(connection, order[0] or command, order[1])
     if order == CANCEL:
         # Ninja prints no second failure for a command that dies of a signal, shell and all.
         _signal.signal(_signal.SIGTERM, _signal.SIG_DFL)
-        has_own_group = os.getpgrp() in (os.getpid(), os.getppid())
-        os.kill(0 if has_own_group else os.getpid(), _signal.SIGTERM)
-    sys.stdout.buffer.write(out)
-    sys.stderr.buffer.write(err)
+        has_own_group = posix.getpgrp() in (posix.getpid(), posix.getppid())
+        posix.kill(0 if has_own_group else posix.getpid(), _signal.SIGTERM)
+    for stream, text in ((sys.stdout.buffer, out), (sys.stderr.buffer, err)):
+        stream.write(text)
+        stream.flush()
     return status
 
 
 if __name__ == "__main__":
     try:
-        sys.exit(main())
+        posix._exit(main())  # without the time that it takes to tidy up the interpreter
     except (EOFError, ConnectionError):
         _give_up()
     except OSError as error:

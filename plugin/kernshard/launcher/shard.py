@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from kernshard.errors import located
-from kernshard.launcher.flags import (
+from kernshard.flags import (
     asked_threads,
     refuse_unsafe,
     with_options_files_read,

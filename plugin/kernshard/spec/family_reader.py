@@ -10,7 +10,7 @@ import msgspec
 
 from kernshard.arch import Arch, parse_tier, split_list
 from kernshard.errors import KernshardError, Problems, choices
-from kernshard.launcher.flags import refuse_unsafe, without_architectures
+from kernshard.flags import refuse_unsafe, without_architectures
 from kernshard.resources import templates_folder
 from kernshard.spec.axes import read_axis
 from kernshard.spec.condition import read_condition

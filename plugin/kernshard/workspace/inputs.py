@@ -90,8 +90,15 @@ class NinjaFolder:
             if re.match(rule, name):
                 self._remove(output, math.inf)
 
-    def _tool(self, *arguments: str) -> list[str]:
-        command = [self.ninja, "-t", *arguments]
+    def remove_leftovers(self) -> bool:
+        """Remove the outputs of rules that are gone. True if the build may have picked one up."""
+        lines = self._tool("cleandead", options=["-n", "-v"])
+        dead = [line.removeprefix("Remove ") for line in lines if line.startswith("Remove ")]
+        removed = [name for name in dead if self._remove(name, math.inf)]
+        return any(not name.endswith(".o") for name in removed)
+
+    def _tool(self, *arguments: str, options: Iterable[str] = ()) -> list[str]:
+        command = [self.ninja, *options, "-t", *arguments]
         done = subprocess.run(command, cwd=self.folder, capture_output=True, check=True)
         return os.fsdecode(done.stdout).splitlines()
 

@@ -1,6 +1,7 @@
 """Prepares a used build folder, so that building in it gives what a clean one would."""
 
 import hashlib
+import itertools
 import os
 import re
 import shutil
@@ -68,19 +69,25 @@ class BuildFolder:
             self._forget_configuration(keep_compilers=old == new)
         elif self.is_ours:
             shutil.rmtree(self.path, ignore_errors=True)
-        # Until `record`, what the folder holds belongs to this build's tools, even if it is killed.
-        write_if_changed(
-            self._stamp_file, msgspec.json.encode(_Stamp(new.compilers, new.environment))
-        )
+        # If configuring is cut short, the compilers that it found must not be trusted.
+        self._write(_Stamp(new.compilers, new.environment))
         start_watching(self.path)
+
+    def configured(self) -> None:
+        """Call this before anything compiles, so that a build that is killed keeps its objects."""
+        self._write(self._stamp())
 
     def record(self) -> bool:
         """Call this however the build ended. True if configuring left an output stale."""
         if ninja := self._ninja():
             with suppress(subprocess.CalledProcessError):
-                write_if_changed(self._stamp_file, msgspec.json.encode(self._stamp()))
-                return ninja.remove_stale_outputs(self.project)
+                self.configured()
+                had_leftovers = self.is_ours and ninja.remove_leftovers()
+                return ninja.remove_stale_outputs(self.project) or had_leftovers
         return False
+
+    def _write(self, stamp: _Stamp) -> None:
+        write_if_changed(self._stamp_file, msgspec.json.encode(stamp))
 
     def _cache(self) -> str:
         file = self.path / "CMakeCache.txt"
@@ -88,14 +95,15 @@ class BuildFolder:
 
     def _ninja(self) -> NinjaFolder | None:
         """None unless the folder holds a plain Ninja build, which can list its inputs."""
-        program = next(get_ninja_programs(), None)
-        if (
-            program
-            and (self.path / "CMakeFiles/rules.ninja").is_file()
-            and not any(self.path.glob("build-*.ninja"))
+        if not (self.path / "CMakeFiles/rules.ninja").exists() or any(
+            self.path.glob("build-*.ninja")
         ):
-            return NinjaFolder(self.path, str(program.path))
-        return None
+            return None
+        # The build's own Ninja, since another version would throw its log away.
+        own = re.findall(r"^CMAKE_MAKE_PROGRAM:\w+=(.+)", self._cache(), re.M)
+        programs = itertools.chain(own, (str(found.path) for found in get_ninja_programs()))
+        program = next(filter(None, map(shutil.which, programs)), None)
+        return NinjaFolder(self.path, program) if program else None
 
     def _stamp(self) -> _Stamp:
         found = (

@@ -1,4 +1,4 @@
-"""The nvcc options that must not reach a shard."""
+"""Reads and filters the options of nvcc. The launcher imports this, so it stays light."""
 
 import re
 import shlex
