@@ -62,8 +62,13 @@ def test_keys_that_share_work_stay_together_and_heavy_ones_get_smaller_shards():
 
 
 def test_spare_cores_go_to_a_shards_targets():
-    plan = make_plan([family(axes={"n": [1, 2]})], parse_targets("80;86;90"), 5)
+    plan = make_plan([family(axes={"n": [1, 2]}, tiers=[80])], parse_targets("80;86;90"), 5)
     assert [shard.threads for shard in plan.shards] == [3, 2]
+
+
+def test_without_tiers_threads_share_the_cost_of_a_file():
+    plan = make_plan([family(axes={"n": list(range(48))})], parse_targets("80;86;89;90"), 8)
+    assert [(len(shard.keys), shard.threads) for shard in plan.shards] == [(24, 4)] * 2
 
 
 def test_other_layouts_keep_the_pruning_and_lose_the_tiers():

@@ -8,7 +8,7 @@ from support import kernshard
 
 from kernshard.arch import Arch, Target, parse_targets
 from kernshard.plan import make_plan
-from kernshard.plan.counting import MAX_SHARD_SIZE, wall_time
+from kernshard.plan.counting import MAX_SHARD_SIZE, shards_wall_time
 from kernshard.plan.describe import plan_json
 from kernshard.spec.family_reader import read_family
 
@@ -130,7 +130,7 @@ def test_packing_keeps_every_key_once_longest_first(sizes, jobs):
     costs = [shard.cost for shard in shards]
     assert costs == sorted(costs, reverse=True)
     fewest = make_plan(families, parse_targets("80;90"), 1).shards
-    assert wall_time(costs, jobs) <= wall_time([shard.cost for shard in fewest], jobs)
+    assert shards_wall_time(shards, jobs) <= shards_wall_time(fewest, jobs)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from kernshard.bench.prediction import plan_for, predict
 from kernshard.costs import FILE_NAME, read_costs
-from kernshard.plan.counting import wall_time
+from kernshard.plan.counting import shards_wall_time
 from kernshard.plan.layouts import OURS, Layout
 from kernshard.plan.packing import pack
 from kernshard.project import Project
@@ -129,7 +129,7 @@ def _pruning_gain(project: Project, jobs: int) -> float:
         for group in entry.groups
     ]
     times = [
-        wall_time((shard.cost for shard in shards), jobs)
+        shards_wall_time(shards, jobs)
         for shards in (pack(unpruned, jobs, read_costs(project.folder)), plan.shards)
     ]
     return times[0] / times[1] if times[1] else 1.0

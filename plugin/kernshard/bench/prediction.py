@@ -43,7 +43,11 @@ def predict(project: Project, measured: Report, jobs: int) -> Prediction:
     for shard in plan_for(project, jobs).shards:
         if (name := shard.family.name) in took:
             tasks.append(
-                Task(shard.cost * took[name] / expected[name], 1, shard.peak_bytes or peaks[name])
+                Task(
+                    shard.cost * took[name] / expected[name],
+                    shard.threads,
+                    shard.peak_bytes or peaks[name],
+                )
             )
 
     serial = limits(measured)["serial steps"]
@@ -53,7 +57,7 @@ def predict(project: Project, measured: Report, jobs: int) -> Prediction:
     longest = max((task.seconds for task in tasks), default=0.0)
     if compiling > 1.05 * replay(tasks, jobs, None):
         limit = "memory"
-    elif sum(task.seconds for task in tasks) > 0.8 * jobs * compiling:
+    elif sum(task.seconds * task.cores for task in tasks) > 0.8 * jobs * compiling:
         limit = "cores"
     else:
         limit = f"longest file {format_seconds(longest)}, serial steps {format_seconds(serial)}"

@@ -16,6 +16,7 @@ from kernshard.plan.describe import plan_json
 from kernshard.spec import Axis, Family
 from kernshard.spec.expression import cpp_text
 from kernshard.spec.names import identifier, type_name
+from kernshard.templating import template_environment
 
 
 @dataclass(frozen=True)
@@ -135,13 +136,7 @@ def _cpp_values(axis: Axis) -> list[str]:
 
 @cache
 def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
+    environment = template_environment(Path(__file__).parent / "templates", autoescape=False)
     environment.filters |= {
         "cmake_options": cmake_options,
         "cmake_string": cmake_string,

@@ -10,9 +10,14 @@ import shlex
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-_CACHED = re.compile(r'(?:cudafe\+\+|ptxas|"\$CICC_PATH/cicc"|cicc) |.* -c -x c\+\+ ')
+from kernshard.flags import asked_threads
+
+# The steps of one kind are independent, and need only those of the kinds before.
+_STAGES = (r".* -E -x c\+\+ ", r"cudafe\+\+ ", r'(?:"\$CICC_PATH/cicc"|cicc) ', "ptxas ")
+_SOURCE_PATH = re.compile(r'(--orig_src_file_name ("[^"]*") --orig_src_path_name )"[^"]*"')
 _VARIABLE = re.compile(r"(\w+)=(.*)")
 
 
@@ -41,22 +46,25 @@ def compile_in_steps(command: list[str], sccache: int, output: Path, env: dict[s
 
 def _run(steps: list[str], sccache: str, folder: Path, env: dict[str, str]) -> int:
     env = dict(env)
+    stages: list[list[str]] = [[] for _ in _STAGES]
+    rest: list[str] = []
     for number, step in enumerate(steps):
         if variable := _VARIABLE.fullmatch(step):
             env[variable[1]] = variable[2]
-            continue
-        if step.startswith(
-            "-- "
-        ):  # nvcc gathers the dependencies itself; here each pass lists its own
-            continue
-        if " -E -x c++ " in step:
-            step += f" -MD -MT x -MF {shlex.quote(str(folder))}/{number}.d"
-        elif _CACHED.match(step):
-            # The one absolute path in a step, which would tie its key to this checkout.
-            step = re.sub(
-                r'(--orig_src_file_name ("[^"]*") --orig_src_path_name )"[^"]*"', r"\1\2", step
-            )
-            step = f"{sccache} {step}"
-        if status := subprocess.call(step, shell=True, env=env):
-            return status
+        elif not step.startswith("-- "):  # nvcc's own gathering of the dependencies
+            stage = next((i for i, kind in enumerate(_STAGES) if re.match(kind, step)), None)
+            if stage == 0:
+                step += f" -MD -MT x -MF {shlex.quote(str(folder))}/{number}.d"
+            elif stage or " -c -x c++ " in step:
+                # The one absolute path in a step would tie its key to this checkout.
+                step = sccache + " " + _SOURCE_PATH.sub(r"\1\2", step)
+            (rest if stage is None else stages[stage]).append(step)
+
+    def call(step: str) -> int:
+        return subprocess.call(step, shell=True, env=env)
+
+    with ThreadPoolExecutor(asked_threads(env.get("NVCC_PREPEND_FLAGS", "").split()) or 1) as pool:
+        for together in [*stages, *([step] for step in rest)]:
+            if status := max(pool.map(call, together), key=abs, default=0):
+                return status
     return 0

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from kernshard.costs import Costs
+from kernshard.plan.counting import shards_wall_time
 from kernshard.plan.model import Group, Plan, Shard
-from kernshard.plan.packing import pack, shard_name, share_spare_cores
+from kernshard.plan.packing import pack, shard_name
 from kernshard.plan.pricing import price
 
 # Repacking costs one full build now, so the old shards must waste about as much in a later one.
@@ -22,6 +23,7 @@ class Compiled:
     gencodes: list[str]
     instantiations: list[str]
     shard_size: int | None
+    threads: int
 
 
 def keep(fresh: Plan, compiled: Sequence[Compiled], costs: Costs) -> Plan:
@@ -37,7 +39,7 @@ def keep(fresh: Plan, compiled: Sequence[Compiled], costs: Costs) -> Plan:
                 old.instantiations
             ):
                 part = replace(group, instantiations=tuple(map(wanted.pop, old.instantiations)))
-                kept.append(_as_shard(part, old.name, costs))
+                kept.append(_as_shard(part, old.name, min(old.threads, fresh.jobs), costs))
         if wanted:
             rest.append(replace(group, instantiations=tuple(wanted.values())))
     if not kept:
@@ -45,26 +47,18 @@ def keep(fresh: Plan, compiled: Sequence[Compiled], costs: Costs) -> Plan:
 
     taken = {shard.name for shard in kept}
     new = [_renamed(shard, taken) for shard in pack(rest, fresh.jobs, costs)]
-    work = [sum(shard.cost for shard in shards) for shards in ([*kept, *new], fresh.shards)]
-    # Shards that were cut for other jobs are no reason to compile what has not changed.
-    if new and work[0] > _WASTEFUL * work[1]:
-        return fresh
-    idle = [replace(shard, threads=1) for shard in kept]
-    shards = sorted([*share_spare_cores(new, fresh.jobs), *idle], key=lambda shard: -shard.cost)
-    return replace(fresh, shards=tuple(shards))
-
-
-def _as_shard(group: Group, name: str, costs: Costs) -> Shard:
-    priced = price(group, costs.families.get(group.family.name))
-    size = len(priced)
-    return Shard(
-        group.family,
-        group.images,
-        group.instantiations,
-        name,
-        priced.seconds(0, size),
-        priced.peak_bytes(size),
+    shards = sorted([*new, *kept], key=lambda shard: -shard.cost)
+    times = [shards_wall_time(layout, fresh.jobs) for layout in (shards, fresh.shards)]
+    # With nothing new to compile, no layout is poor enough to be worth a build.
+    return (
+        fresh if new and times[0] > _WASTEFUL * times[1] else replace(fresh, shards=tuple(shards))
     )
+
+
+def _as_shard(group: Group, name: str, threads: int, costs: Costs) -> Shard:
+    priced = price(group, costs.families.get(group.family.name), threads)
+    cost = priced.seconds(0, len(priced)), priced.peak_bytes(len(priced))
+    return Shard(group.family, group.images, group.instantiations, name, *cost, threads)
 
 
 def _renamed(shard: Shard, taken: set[str]) -> Shard:

@@ -34,7 +34,7 @@ class Shard(Group):
     name: str
     """The stem of its file."""
     cost: float
-    """Predicted seconds of one core."""
+    """Predicted seconds of wall time."""
     peak_bytes: int | None
     """Predicted, if the family's costs were measured."""
     threads: int = 1

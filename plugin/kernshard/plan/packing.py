@@ -2,30 +2,41 @@
 
 import bisect
 import hashlib
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 from kernshard.costs import Costs
-from kernshard.plan.counting import MAX_SHARD_SIZE, shard_counts
+from kernshard.plan.counting import MAX_SHARD_SIZE, best_counts
 from kernshard.plan.model import Group, Shard
-from kernshard.plan.pricing import Priced, price
+from kernshard.plan.pricing import Priced, price, tier_count
 
 
 def pack(groups: Sequence[Group], jobs: int, costs: Costs) -> tuple[Shard, ...]:
     """The shards with the shortest predicted wall time on `jobs` cores, longest first."""
-    priced = [price(group, costs.families.get(group.family.name)) for group in groups]
-    counts = shard_counts(priced, jobs) if priced else []
-    shards = [shard for pair in zip(priced, counts, strict=True) for shard in _cut(*pair)]
-    return share_spare_cores(shards, jobs)
+    if not groups:
+        return ()
+    # Threads share the cost of a file among its tiers, where more shards would each pay it.
+    tiers = [1 if group.family.shard_size else tier_count(group) for group in groups]
+    limits = {math.ceil(n / rounds) for n in tiers for rounds in range(1, n + 1)}
+    options = [
+        [
+            price(g, costs.families.get(g.family.name), min(limit, n) or 1)
+            for g, n in zip(groups, tiers, strict=True)
+        ]
+        for limit in sorted(limits | {1})
+        if limit <= jobs
+    ]
+    return share_spare_cores([s for pair in best_counts(options, jobs) for s in _cut(*pair)], jobs)
 
 
 def share_spare_cores(shards: Sequence[Shard], jobs: int) -> tuple[Shard, ...]:
     """Order shards longest first, and let the longest build several images at once."""
     ordered = sorted(shards, key=lambda shard: -shard.cost)
-    threads = [1] * len(ordered)
+    threads = [shard.threads for shard in ordered]
     useful = [max(sum(not image.is_ptx for image in shard.images), 1) for shard in ordered]
-    for _ in range(jobs - len(ordered)):
+    for _ in range(jobs - sum(threads)):
         hungry = [i for i in range(len(ordered)) if threads[i] < useful[i]]
         if not hungry:
             break
@@ -53,6 +64,7 @@ def _cut(priced: Priced, count: int) -> Iterator[Shard]:
             shard_name(group, index),
             priced.seconds(start, stop),
             priced.peak_bytes(stop - start),
+            priced.threads,
         )
 
 

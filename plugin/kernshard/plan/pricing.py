@@ -16,6 +16,8 @@ class Priced:
     group: Group
     costs: FamilyCosts
     measured: bool
+    threads: int
+    """How many tiers compile at once. The seconds here are of wall time."""
     opening: list[float]
     """For each instantiation, the seconds of a file that holds it alone."""
     running_total: list[float]
@@ -33,13 +35,19 @@ class Priced:
         return int(self.costs.file_bytes + size * self.costs.instantiation_bytes)
 
 
-def price(group: Group, measured: FamilyCosts | None) -> Priced:
+def tier_count(group: Group) -> int:
+    return len({image.tier for image in group.images})
+
+
+def price(group: Group, measured: FamilyCosts | None, threads: int = 1) -> Priced:
     costs = measured or FamilyCosts()
-    tiers = len({image.tier for image in group.images})
+    tiers = tier_count(group)
     cubins = sum(not image.is_ptx for image in group.images)
+    rounds = math.ceil(tiers / threads)
+    threads = math.ceil(tiers / rounds) if tiers else 1  # no more than shorten the rounds
 
     def total(seconds: Seconds) -> float:
-        return seconds.host + seconds.tier * tiers + seconds.cubin * cubins
+        return seconds.host + rounds * (seconds.tier + seconds.cubin * cubins / max(tiers, 1))
 
     axes = group.family.axes
     unshared = [total(costs.unshared.get(axis.name, Seconds())) for axis in axes]
@@ -63,6 +71,7 @@ def price(group: Group, measured: FamilyCosts | None) -> Priced:
         replace(group, instantiations=tuple(members)),
         costs,
         measured is not None,
+        threads,
         [file + scale * each + most for scale in scales],
         list(itertools.accumulate(added)),
     )

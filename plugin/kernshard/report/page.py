@@ -9,6 +9,7 @@ import jinja2
 from kernshard.report.limits import LIMITS
 from kernshard.report.summary import Summary, cells
 from kernshard.report.trace import lanes
+from kernshard.templating import template_environment
 from kernshard.units import format_seconds, format_size
 
 _COLOURS = 6
@@ -42,13 +43,7 @@ def _ticks(seconds: float) -> list[tuple[float, str]]:
 
 @cache
 def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
-        undefined=jinja2.StrictUndefined,
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = template_environment(Path(__file__).parent / "templates", autoescape=True)
     environment.filters |= {
         "seconds": format_seconds,
         "size": format_size,

@@ -13,8 +13,8 @@ from kernshard.plan.layouts import NO_TIERS
 from kernshard.spec import Family, Key
 from kernshard.spec.expression import cpp_text
 
-# Parsing templates does not grow with the code, so time grows more slowly than size.
-_TIME_BY_SIZE = 0.7
+# ptxas's time grows with the code, and cicc's a little more slowly.
+_TIME_BY_SIZE = 0.9
 
 
 @dataclass(frozen=True)

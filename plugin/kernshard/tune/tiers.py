@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from kernshard.arch import Arch, Target
 from kernshard.costs import Costs
 from kernshard.plan import Plan, make_plan
-from kernshard.plan.counting import wall_time
+from kernshard.plan.counting import shards_wall_time
 from kernshard.plan.layouts import NO_TIERS
 from kernshard.report.summary import Table
 from kernshard.spec import Family, Key
@@ -72,7 +72,7 @@ def propose(
 
 
 def _seconds(plan: Plan) -> float:
-    return wall_time((shard.cost for shard in plan.shards), plan.jobs)
+    return shards_wall_time(plan.shards, plan.jobs)
 
 
 def _reads_the_list(samples: dict[Arch, Sample]) -> bool:
