@@ -83,7 +83,7 @@ def test_kernshard_from_a_git_url_builds_a_project(package, tmp_path):
     for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Kernshard"]):
         run(*git, *step)
     project = package("plain_cxx")
-    project.edit("pyproject.toml", '["kernshard"]', f'["kernshard @ git+{clone.as_uri()}"]')
+    project.edit("pyproject.toml", '["kernshard"]', f'["kernshard @ git+file://localhost{clone}"]')
     project.pip_wheel(wheelhouse=project.root)
     assert run(project.unpacked() / "plain_cxx/app").startswith("plain\n")
 

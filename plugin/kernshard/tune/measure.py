@@ -17,6 +17,7 @@ _PARTS = ("host", "tier", "cubin")
 _LABELS_TRIED = 4
 _LARGE_TRIAL = 24
 _LEAST_SECONDS = 0.001
+_NOISE = 0.1
 
 
 @dataclass(frozen=True)
@@ -63,13 +64,16 @@ def measure(lab: Lab, entry: FamilyPlan, weights: dict[str, dict[str, float]]) -
         load = {axis: sum(map(weight, others)) for axis, others in varied.items()}
         # The axis that adds least shows the cost that no neighbour can share.
         each[part] = max(min((added[a] / load[a] for a in varied), default=0.0), _LEAST_SECONDS)
+        # Noise must not decide the order of the axes: the spec's order is the better guess.
+        noise = max(2 * abs(alone.seconds[part] - again.seconds[part]), _NOISE * single)
         for axis, others in varied.items():
-            unshared[axis][part] = max(added[axis] - each[part] * load[axis], 0.0) / len(others)
-        most = max((extra[part] for extra in unshared.values()), default=0.0)
+            extra = added[axis] - each[part] * load[axis]
+            unshared[axis][part] = extra / len(others) if extra > noise else 0.0
+        most = max((parts[part] for parts in unshared.values()), default=0.0)
         file[part] = max(single - each[part] * weight(base) - most, 0.0)
     costs = FamilyCosts(
         _seconds(file), _seconds(each), alone.peak_bytes, 0, weights,
-        {axis: _seconds(extra) for axis, extra in unshared.items()},
+        {axis: _seconds(parts) for axis, parts in unshared.items()},
     )  # fmt: skip
 
     run = replace(group, instantiations=price(group, costs).group.instantiations[:_LARGE_TRIAL])
