@@ -1,5 +1,6 @@
 """What the gate adds to a build of many C++ files. Usage: overhead.py FILES FUNCTIONS ROUNDS"""
 
+import os
 import sys
 
 from harness import cold_build, scratch_folder, write_project
@@ -23,12 +24,18 @@ with scratch_folder() as scratch:
     times = {"scikit_build_core.build": [], "kernshard.build": []}
     for round_ in range(rounds):
         for backend in sorted(times, reverse=round_ % 2):
-            seconds, report = cold_build(
-                project, scratch / f"cache{round_}", backend, CMAKE_BUILD_PARALLEL_LEVEL=jobs
-            )
+            before = sum(os.times()[2:4])
+            cache = scratch / f"cache{round_}"
+            seconds, report = cold_build(project, cache, backend, CMAKE_BUILD_PARALLEL_LEVEL=jobs)
+            cpu = sum(os.times()[2:4]) - before
             times[backend].append(seconds)
-            each = f", {report.cpu_seconds / files:.2f} CPU s a file" if report else ""
-            print(f"{backend}: {seconds:.2f} s{each}", flush=True)
+            line = (
+                f"{backend}: {seconds:.2f} s, {cpu:.0f} CPU s, {1 - cpu / seconds / jobs:.1%} idle"
+            )
+            if report:
+                own = cpu - report.cpu_seconds
+                line += f", {report.cpu_seconds / files:.2f} s a file, {own:.1f} CPU s outside jobs"
+            print(line, flush=True)
     stock, ours = (sum(values) / rounds for values in times.values())
     print(
         f"{jobs} jobs: {ours / stock - 1:+.1%}, {1e3 * (ours - stock) * jobs / files:+.0f} ms a job"

@@ -61,7 +61,7 @@ with scratch_folder() as scratch:
         build("header edited, one key wanted", first, **only)
 
     # The backend's hook alone, in an environment that is named like an isolated one.
-    python = scratch / "build-env-0/bin/python"
+    python = scratch / "build-env-00000000/bin/python"
     timed(sys.executable, "-m", "venv", python.parents[1])
     timed(python, "-m", "pip", "install", *scratch.glob("*.whl"), "nanobind", "nvidia-cutlass")
     project = checkout(scratch / "hook", "kernshard.build")

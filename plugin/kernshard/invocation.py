@@ -140,9 +140,9 @@ def build_environment(invocation: Invocation) -> dict[str, str]:
         if request:
             architectures = format_targets(resolve_targets(request, inspect_nvcc(nvcc)))
     elif request:
-        architectures = _respelled(request.text)
+        architectures = _respelled(request)
 
-    if request:
+    if request and architectures:
         # CMAKE_ARGS comes last on CMake's command line, so the clean spelling wins.
         arguments = [f"-DCMAKE_CUDA_ARCHITECTURES={architectures}"]
         if spec.uses_cuda:
@@ -152,9 +152,10 @@ def build_environment(invocation: Invocation) -> dict[str, str]:
     return env
 
 
-def _respelled(text: str) -> str:
+def _respelled(request: Request) -> str:
     """Targets for a project with no CUDA family. It may have no CUDA at all, so CMake judges."""
     try:
-        return format_targets(parse_targets(text))
+        return format_targets(parse_targets(request.text))
     except KernshardError:
-        return text
+        # PyTorch also knows names such as Ampere, and reads its variable itself.
+        return "" if request.origin == "TORCH_CUDA_ARCH_LIST" else request.text

@@ -68,7 +68,8 @@ def measure(lab: Lab, entry: FamilyPlan, weights: dict[str, dict[str, float]]) -
         noise = max(2 * abs(alone.seconds[part] - again.seconds[part]), _NOISE * single)
         for axis, others in varied.items():
             extra = added[axis] - each[part] * load[axis]
-            unshared[axis][part] = extra / len(others) if extra > noise else 0.0
+            is_shareable = part != "cubin"  # ptxas starts afresh on each kernel
+            unshared[axis][part] = extra / len(others) if is_shareable and extra > noise else 0.0
         most = max((parts[part] for parts in unshared.values()), default=0.0)
         file[part] = max(single - each[part] * weight(base) - most, 0.0)
     costs = FamilyCosts(

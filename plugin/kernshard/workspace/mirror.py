@@ -21,7 +21,7 @@ import msgspec
 
 from kernshard.files import read_cached, write_if_changed
 
-_ISOLATED = re.compile(r"/(?:pip-build-env-|build-env-|builds-v\d+/\.tmp)[^/]*/")
+_ISOLATED = re.compile(r"/(?:(?:pip-)?build-env-[a-z0-9_]{8}|builds-v\d+/\.tmp\w+)/")
 _SHEBANG = re.compile(rb"\A#!(?:.*python.*|/bin/sh\n'''exec' .*\n' ''')\n")
 
 
