@@ -71,15 +71,6 @@ def test_without_tiers_threads_share_the_cost_of_a_file():
     assert [(len(shard.keys), shard.threads) for shard in plan.shards] == [(24, 4)] * 2
 
 
-def test_unequal_shards_pool_their_tiers_rather_than_be_cut():
-    axes = {"d": [0, 1], "n": list(range(24))}
-    gemm = family(
-        function="f<{{ d }}, {{ n }}>", axes=axes, tiers=[80, 86, 100], where="tier != 86 or d"
-    )
-    shards = make_plan([gemm], parse_targets("80;86;100"), 2).shards
-    assert [(len(s.keys), s.threads, s.oversubscribed) for s in shards] == [(24, 2, True)] * 2
-
-
 def test_other_layouts_keep_the_pruning_and_lose_the_tiers():
     gemm = family(axes={"n": list(range(20))}, tiers=[80], where="target != 86")
     plan = make_plan([gemm], parse_targets("80;86;90"), 2, layout=parse_layout("batches-8"))

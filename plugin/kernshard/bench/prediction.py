@@ -42,11 +42,10 @@ def predict(project: Project, measured: Report, jobs: int) -> Prediction:
             tasks.append(task)
     for shard in plan_for(project, jobs).shards:
         if (name := shard.family.name) in took:
-            cores = 1 if shard.oversubscribed else shard.threads
             tasks.append(
                 Task(
                     shard.cost * took[name] / expected[name],
-                    cores,
+                    shard.threads,
                     shard.peak_bytes or peaks[name],
                 )
             )

@@ -10,7 +10,7 @@ from kernshard.plan.pricing import Priced
 # Bounds the compiler's memory, and the work that an error throws away.
 MAX_SHARD_SIZE = 64
 # More shards cost more CPU time for certain, so they must promise this much less wall time.
-WORTHWHILE = 0.98
+_WORTHWHILE = 0.98
 # Without measurements, one family may well be this much costlier than the rest.
 _SURPRISE = 20.0
 _MOST_SURPRISES = 6
@@ -23,9 +23,7 @@ def wall_time(costs: Iterable[float], jobs: int) -> float:
     return _finish([(cost, 1) for cost in sorted(costs, reverse=True)], jobs)
 
 
-def shards_wall_time(shards: Sequence[Shard], jobs: int) -> float:
-    if any(shard.oversubscribed for shard in shards):  # every core is busy until the end
-        return max(sum(s.cost for s in shards) / jobs, *(s.cost / s.threads for s in shards))
+def shards_wall_time(shards: Iterable[Shard], jobs: int) -> float:
     return _finish(sorted(((s.cost, min(s.threads, jobs)) for s in shards), reverse=True), jobs)
 
 
@@ -44,7 +42,7 @@ def _finish(tasks: Iterable[tuple[float, int]], jobs: int) -> float:
 
 def best_counts(options: Sequence[Sequence[Priced]], jobs: int) -> list[tuple[Priced, int]]:
     """Each option is the same groups with other thread counts; the first has one thread each."""
-    fewest = [_even_cut(group, fewest_shards(group)) for group in options[0]]
+    fewest = [_even_cut(group, _fewest(group)) for group in options[0]]
     scenarios = [
         # Scaled so that a layout with no waste at all would take 1 in each.
         (chance, [factor * jobs / _work(options[0], fewest, factors) for factor in factors])
@@ -53,18 +51,18 @@ def best_counts(options: Sequence[Sequence[Priced]], jobs: int) -> list[tuple[Pr
     best, best_time = [], math.inf
     for groups in options:
         time, counts = _search(groups, jobs, scenarios)
-        if time < best_time * WORTHWHILE:
+        if time < best_time * _WORTHWHILE:
             best, best_time = list(zip(groups, counts, strict=True)), time
     return best
 
 
-def fewest_shards(group: Priced) -> int:
+def _fewest(group: Priced) -> int:
     return math.ceil(len(group) / (group.group.family.shard_size or MAX_SHARD_SIZE))
 
 
 def _search(groups: Sequence[Priced], jobs: int, scenarios: _Scenarios) -> tuple[float, list[int]]:
     """Start from the fewest shards, keep splitting the longest, and take the best layout seen."""
-    counts = list(map(fewest_shards, groups))
+    counts = list(map(_fewest, groups))
     shards = [_even_cut(*pair) for pair in zip(groups, counts, strict=True)]
     exposure = [max(factors[i] for _, factors in scenarios) for i in range(len(groups))]
 
@@ -81,14 +79,14 @@ def _search(groups: Sequence[Priced], jobs: int, scenarios: _Scenarios) -> tuple
             i for i, g in enumerate(groups) if not g.group.family.shard_size and counts[i] < len(g)
         ]
         floor = sum(chance * _work(groups, shards, factors) for chance, factors in scenarios) / jobs
-        if not divisible or floor >= best_time * WORTHWHILE:
+        if not divisible or floor >= best_time * _WORTHWHILE:
             break
         i = max(divisible, key=lambda i: shards[i][0] * exposure[i])
         at_once = jobs // groups[i].threads
         whole_rounds = (counts[i] // at_once + 1) * at_once
         counts[i] = min(counts[i] + max(1, counts[i] // 16), whole_rounds, len(groups[i]))
         shards[i] = _even_cut(groups[i], counts[i])
-        if (time := expected_time()) < best_time * WORTHWHILE:
+        if (time := expected_time()) < best_time * _WORTHWHILE:
             best, best_time = list(counts), time
     return best_time, best
 

@@ -39,7 +39,7 @@ class Shard(Group):
     """Predicted, if the family's costs were measured."""
     threads: int = 1
     oversubscribed: bool = False
-    """Whether its threads come on top of `jobs`. Its cost is then that of one thread."""
+    """Whether its threads come on top of `jobs`, as in the layouts of other projects."""
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from kernshard.costs import Costs
-from kernshard.plan.counting import (
-    MAX_SHARD_SIZE,
-    WORTHWHILE,
-    best_counts,
-    fewest_shards,
-    shards_wall_time,
-)
+from kernshard.plan.counting import MAX_SHARD_SIZE, best_counts
 from kernshard.plan.model import Group, Shard
 from kernshard.plan.pricing import Priced, price, tier_count
 
@@ -34,29 +28,7 @@ def pack(groups: Sequence[Group], jobs: int, costs: Costs) -> tuple[Shard, ...]:
         for limit in sorted(limits | {1})
         if limit <= jobs
     ]
-    shards = share_spare_cores(
-        [s for pair in best_counts(options, jobs) for s in _cut(*pair)], jobs
-    )
-    pooled = _pooled(options[0], jobs) if min(tiers) > 1 else ()
-    if pooled and shards_wall_time(pooled, jobs) < WORTHWHILE * shards_wall_time(shards, jobs):
-        return pooled
-    return shards
-
-
-def _pooled(groups: Sequence[Priced], jobs: int) -> tuple[Shard, ...]:
-    """The fewest shards, all at once, with their tiers sharing the cores.
-
-    Unequal shards then end together, without the further files that cutting them would cost.
-    Empty if there are too many shards for that, or too few tiers to keep the cores busy.
-    """
-    shards = [
-        replace(shard, threads=min(tier_count(shard), jobs), oversubscribed=True)
-        for group in groups
-        for shard in _cut(group, fewest_shards(group))
-    ]
-    if len(shards) > jobs or sum(shard.threads for shard in shards) < 2 * jobs:
-        return ()
-    return tuple(sorted(shards, key=lambda shard: -shard.cost))
+    return share_spare_cores([s for pair in best_counts(options, jobs) for s in _cut(*pair)], jobs)
 
 
 def share_spare_cores(shards: Sequence[Shard], jobs: int) -> tuple[Shard, ...]:

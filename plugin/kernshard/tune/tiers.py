@@ -7,13 +7,15 @@ from dataclasses import dataclass, replace
 from kernshard.arch import Arch, Target
 from kernshard.costs import Costs
 from kernshard.plan import Plan, make_plan
-from kernshard.plan.counting import WORTHWHILE, shards_wall_time
+from kernshard.plan.counting import shards_wall_time
 from kernshard.plan.layouts import NO_TIERS
 from kernshard.report.summary import Table
 from kernshard.spec import Family, Key
 from kernshard.spec.expression import Expression, cpp_text
 from kernshard.tune.survey import Sample, Survey, as_cubins
 from kernshard.units import count, format_seconds
+
+_WORTHWHILE = 0.98
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def propose(
     best = option(tiers)
     if where := _key_by_key(family, needs, tiers):
         finer = option(tiers, where)
-        if not finer.changes and finer.seconds < best.seconds * WORTHWHILE:
+        if not finer.changes and finer.seconds < best.seconds * _WORTHWHILE:
             best = finer
 
     fewer = [[t for t in tiers if t != gone] for gone in tiers[1:]] if len(tiers) > 1 else []
