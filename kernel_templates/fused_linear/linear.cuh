@@ -6,6 +6,7 @@
 #include "column_sums.cuh"
 #include "epilogues.cuh"
 #include "products.cuh"
+#include "tiles.h"
 
 namespace kernshard::fused {
 
@@ -18,14 +19,15 @@ cudaError_t linear(const Arguments& a, cudaStream_t stream) {
   const bool lacks_reserve = Epilogue::kFetchesByRow && !a.reserve && a.m > 0 && a.n > 0;
   if (!gemm::are_extents(a.m, a.n, a.k) || lacks_reserve) return cudaErrorInvalidValue;
 
+  constexpr gemm::TileShape kShape = shape_of(Wgmma, Tile);
   cudaError_t status;
   if constexpr (Wgmma) {
-    using Product =
-        WgmmaProduct<Element, TransposeA, TransposeB, std::min(Tile, 128), Tile, (Tile < 256)>;
+    using Product = WgmmaProduct<Element, TransposeA, TransposeB, kShape.rows, kShape.columns,
+                                 !kShape.divides_k>;
     status = gemm::run_wgmma<Stages>(Product(a), Epilogue(a), stream);
   } else {
-    using Product =
-        MmaProduct<Element, TransposeA, TransposeB, gemm::WarpGrid<Tile, Tile, 64, 2, 2>>;
+    using Product = MmaProduct<Element, TransposeA, TransposeB,
+                               gemm::WarpGrid<kShape.rows, kShape.columns, 64, 2, 2>>;
     status = gemm::run_mma<Stages>(Product(a), Epilogue(a), stream);
   }
   if constexpr (std::is_same_v<Activation, Identity>) {

@@ -4,17 +4,18 @@ inline cudaError_t run(Dtype dtype, bool transpose_a, bool transpose_b, Epilogue
                        const ::kernshard::fused::Arguments& arguments, cudaStream_t stream,
                        const ::kernshard::gemm::Pins& pins = {}) {
   constexpr std::array<::kernshard::gemm::Choice, 5> kChoices = {{
-      {false, 64, 64, 64, 3, false, 0.27f, 0.3f},
-      {false, 128, 128, 128, 3, false, 0.71f, 1.5f},
-      {true, 64, 64, 64, 6, false, 0.19f, 0},
-      {true, 128, 128, 128, 6, false, 0.395f, 0.3f},
-      {true, 256, 128, 256, 4, true, 0.66f, 3.8f},
+      {false, 64, 3, 0.27f, 0.3f},
+      {false, 128, 3, 0.71f, 1.5f},
+      {true, 64, 6, 0.19f, 0},
+      {true, 128, 6, 0.395f, 0.3f},
+      {true, 256, 4, 0.66f, 3.8f},
   }};
-  return ::kernshard::gemm::run_best(
-      kChoices, arguments, stream, pins, [&](const auto& choice, int stages) {
-        return std::array{Key{choice.wgmma ? Engine::wgmma : Engine::mma, dtype, choice.tile,
-                              stages, transpose_a, transpose_b, epilogue}};
-      });
+  const auto key_for = [&](const auto& choice, int stages) {
+    const Engine engine = choice.wgmma ? Engine::wgmma : Engine::mma;
+    return Key{engine, dtype, choice.tile, stages, transpose_a, transpose_b, epilogue};
+  };
+  return ::kernshard::gemm::run_best(kChoices, ::kernshard::fused::shape_of, key_for, arguments,
+                                     stream, pins);
 }
 
 // The gradients of a layer. `before` is `none`, or the derivative of the activation that made x.

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <initializer_list>
 #include <optional>
 #include <stdexcept>
 #include <string>
 
+#include "device.h"
 #include "parts.h"
 
 namespace kernshard::gemm {
@@ -26,43 +26,40 @@ struct Pins {
 struct Choice {
   bool wgmma;
   int tile;
-  int rows;
-  int columns;
-  int stages;  // the count to try first
-  bool divides_k;
+  int stages;      // the count to try first
   float step;      // for 64 values of K
   float overhead;  // for each tile
 };
 
-inline float predicted_time(const Choice& choice, std::int64_t m, std::int64_t n, int k,
-                            int multiprocessors) {
+inline float predicted_time(const Choice& choice, TileShape shape, std::int64_t m, std::int64_t n,
+                            int k, int multiprocessors) {
   constexpr float kFoldTime = 3;
   const std::int64_t tiles = std::max<std::int64_t>(
-      (m + choice.rows - 1) / choice.rows * ((n + choice.columns - 1) / choice.columns), 1);
-  const int parts = choice.divides_k ? parts_for(tiles, multiprocessors, k) : 1;
+      (m + shape.rows - 1) / shape.rows * ((n + shape.columns - 1) / shape.columns), 1);
+  const int parts = shape.divides_k ? parts_for(tiles, multiprocessors, k) : 1;
   const std::int64_t waves = (tiles + multiprocessors - 1) / multiprocessors;
   return waves * (choice.step * k / 64 / parts + choice.overhead) + (parts > 1 ? kFoldTime : 0);
 }
 
 // Tries the choices from the fastest on, each with every stage count, until a key takes the call.
-// `keys_for(choice, stages)` gives the keys that compute the same result there. Throws if none
-// does.
-template <std::size_t Count, class Arguments, class KeysFor>
-cudaError_t run_best(std::array<Choice, Count> choices, const Arguments& arguments,
-                     cudaStream_t stream, const Pins& pins, KeysFor keys_for) {
+// Throws if none does. `key_for(choice, stages)` gives the key to try.
+template <std::size_t Count, class Arguments, class KeyFor>
+cudaError_t run_best(const std::array<Choice, Count>& choices,
+                     TileShape (*shape_of)(bool wgmma, int tile), KeyFor key_for,
+                     const Arguments& arguments, cudaStream_t stream, const Pins& pins) {
   constexpr int kFewestStages = 2, kMostStages = 6;
-  int device = 0, multiprocessors = 1;
-  if (cudaGetDevice(&device) == cudaSuccess) {
-    cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device);
-  }
+  int multiprocessors = 1;  // without a device no key is found, and `get` says why
+  device_attribute(cudaDevAttrMultiProcessorCount, multiprocessors);
   std::array<std::pair<float, std::size_t>, Count> order;
   for (std::size_t i = 0; i < Count; ++i) {
-    order[i] = {predicted_time(choices[i], arguments.m, arguments.n, arguments.k, multiprocessors),
-                i};
+    const TileShape shape = shape_of(choices[i].wgmma, choices[i].tile);
+    order[i] = {
+        predicted_time(choices[i], shape, arguments.m, arguments.n, arguments.k, multiprocessors),
+        i};
   }
   std::sort(order.begin(), order.end());
 
-  using Key = typename decltype(keys_for(choices[0], 0))::value_type;
+  using Key = decltype(key_for(choices[0], 0));
   std::optional<Key> wanted, declined;
   for (const auto& [time, index] : order) {
     const Choice& choice = choices[index];
@@ -72,14 +69,13 @@ cudaError_t run_best(std::array<Choice, Count> choices, const Arguments& argumen
     // Fewer stages first: they need less shared memory.
     for (int i = 0; i <= (pins.stages ? 0 : kMostStages - kFewestStages); ++i) {
       const int stages = choice.stages - i >= kFewestStages ? choice.stages - i : kFewestStages + i;
-      for (const Key& key : keys_for(choice, pins.stages.value_or(stages))) {
-        if (!wanted) wanted = key;
-        const auto function = find(key);
-        if (function == nullptr) continue;
-        const cudaError_t status = function(arguments, stream);
-        if (status != cudaErrorNotSupported) return status;
-        declined = key;
-      }
+      const Key key = key_for(choice, pins.stages.value_or(stages));
+      if (!wanted) wanted = key;
+      const auto function = find(key);
+      if (function == nullptr) continue;
+      const cudaError_t status = function(arguments, stream);
+      if (status != cudaErrorNotSupported) return status;
+      declined = key;
     }
   }
 

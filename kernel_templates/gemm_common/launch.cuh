@@ -6,13 +6,9 @@
 #include <cstdint>
 #include <limits>
 
-namespace kernshard::gemm {
+#include "device.h"
 
-inline cudaError_t device_attribute(cudaDeviceAttr attribute, int& value) {
-  int device;
-  const cudaError_t status = cudaGetDevice(&device);
-  return status == cudaSuccess ? cudaDeviceGetAttribute(&value, attribute, device) : status;
-}
+namespace kernshard::gemm {
 
 // Gives cudaErrorNotSupported where the device has too little, so that the caller can try another.
 inline cudaError_t launch(const void* kernel, std::int64_t blocks, int threads, int shared_bytes,

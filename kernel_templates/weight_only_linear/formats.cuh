@@ -14,6 +14,11 @@ template <class Element>
 inline constexpr std::uint32_t kOnes = kIsHalf<Element> ? 0x3c003c00u : 0x3f803f80u;
 inline constexpr std::uint32_t kSigns = 0x80008000u;
 
+// Takes an index along K to its group of scales. Any shift serves scales by channel.
+__host__ __device__ constexpr int group_shift_of(int group_size) {
+  return group_size == 128 ? 7 : 6;
+}
+
 // a * b + c for two packed Elements.
 template <class Element>
 __device__ __forceinline__ std::uint32_t fma_pair(std::uint32_t a, std::uint32_t b,

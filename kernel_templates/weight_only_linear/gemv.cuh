@@ -8,10 +8,11 @@
 #include "../gemm_common/warp_mma.cuh"
 #include "arguments.h"
 #include "formats.cuh"
+#include "tiles.h"
 
 namespace kernshard::weight_only {
 
-inline constexpr int kGemvRows = 8, kGemvChannels = 16, kGemvWarps = 4;
+inline constexpr int kGemvWarps = 4;
 
 // Leaves the L1 cache to x.
 __device__ __forceinline__ uint4 load_once(const void* address) {
@@ -37,7 +38,7 @@ __global__ __launch_bounds__(32 * kGemvWarps,
 
   // Past the edges, threads repeat the last row or channel, and their sums are dropped.
   const int channel = ::min(first_channel + int(line), a.n - 1), gap = ::min(8, a.n - 1 - channel);
-  const int offset = (4 * warp + thread) * kRun, group_shift = a.group_size == 128 ? 7 : 6;
+  const int offset = (4 * warp + thread) * kRun, group_shift = group_shift_of(a.group_size);
   const auto* x = static_cast<const std::uint16_t*>(a.x) +
                   ::min(first_row + int(line), a.m - 1) * a.x_stride + offset;
   const auto* weight = a.weight + channel * a.weight_stride + offset * Format::kBits / 8;

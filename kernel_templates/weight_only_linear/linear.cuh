@@ -6,15 +6,18 @@
 #include "epilogue.cuh"
 #include "gemv.cuh"
 #include "products.cuh"
+#include "tiles.h"
 
 namespace kernshard::weight_only {
 
-// Short tiles are narrow and deep, with warps along K, so that few rows still fill the GPU.
+template <int Tile, int Depth, int Across, int Parts>
+using Warps = gemm::WarpGrid<Tile, shape_of(false, Tile).columns, Depth, 1, Across, Parts>;
+
+// Short tiles are deep, with warps along K.
 template <int Tile>
-using GridFor = cute::tuple_element_t<
-    cute::log_2(unsigned{Tile / 16}),
-    cute::tuple<gemm::WarpGrid<16, 32, 256, 1, 1, 4>, gemm::WarpGrid<32, 64, 128, 1, 2, 2>,
-                gemm::WarpGrid<64, 64, 128, 1, 2, 2>, gemm::WarpGrid<128, 128, 64, 1, 4>>>;
+using GridFor = cute::tuple_element_t<cute::log_2(unsigned{Tile / 16}),
+                                      cute::tuple<Warps<16, 256, 1, 4>, Warps<32, 128, 2, 2>,
+                                                  Warps<64, 128, 2, 2>, Warps<128, 64, 4, 1>>>;
 
 template <int Tile>
 inline constexpr int kWgmmaDepth = Tile <= 32    ? 256
@@ -35,8 +38,9 @@ cudaError_t linear(const Arguments& a, cudaStream_t stream) {
 
   const Epilogue<Element, Activation> epilogue(a);
   if constexpr (Wgmma) {
-    return gemm::run_wgmma<Stages>(WgmmaProduct<Element, Format, Tile, 128, kWgmmaDepth<Tile>>(a),
-                                   epilogue, stream);
+    using Product =
+        WgmmaProduct<Element, Format, Tile, shape_of(true, Tile).columns, kWgmmaDepth<Tile>>;
+    return gemm::run_wgmma<Stages>(Product(a), epilogue, stream);
   } else if constexpr (Tile == kGemvRows) {
     return run_gemv<Element, Format, Stages>(a, epilogue, stream);
   } else {

@@ -28,7 +28,7 @@ struct Operands {
         m(a.m),
         n(a.n),
         k(a.k),
-        group_shift(a.group_size == 128 ? 7 : 6) {}
+        group_shift(group_shift_of(a.group_size)) {}
 
   __device__ bool is_read_once(int tile) const { return tile > 0 && m <= Rows; }
 

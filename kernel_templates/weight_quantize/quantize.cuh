@@ -76,7 +76,7 @@ __global__ __launch_bounds__(32 * kQuantizeWarps) void quantize_kernel(const Qua
 template <class Element, class Format, bool Quantize>
 cudaError_t run_quantize(Quantization a, cudaStream_t stream) {
   if (!gemm::are_extents(0, a.n, a.k) || !is_group_size(a.group_size) ||
-      (Format::kBits == 4 && a.k % 32)) {
+      (Format::kBits == 4 && a.k % (2 * kDepthMultiple))) {
     return cudaErrorInvalidValue;
   }
   int groups = a.group_size ? (a.k + a.group_size - 1) / a.group_size : 1;
