@@ -66,7 +66,7 @@ nb::tuple dropout_nd(nb::handle x_object, double p, const std::vector<int>& axes
 
   const Tensor mask = call.output("mask", mask_object, kUint8, shape);
   require_contiguous(mask);
-  if (overlaps(mask, x) || overlaps(mask, out)) refuse("mask", "it overlaps x or out");
+  require_apart(mask, x, out);
 
   op::Random random{as_word("seed", seed)};
   std::optional<Tensor> counter;
@@ -74,8 +74,7 @@ nb::tuple dropout_nd(nb::handle x_object, double p, const std::vector<int>& axes
     counter = call.input("offset", offset);
     require_dtype(*counter, kInt64);
     if (counter->size() != 1) refuse("offset", "it must have one element");
-    if (overlaps(*counter, mask) || overlaps(*counter, out))
-      refuse("offset", "it overlaps an output");
+    require_apart(*counter, mask, out);
     random.device_offset = reinterpret_cast<const std::int64_t*>(counter->data);
   } else {
     random.offset = as_word("offset", offset);
@@ -107,7 +106,7 @@ nb::object dropout_grad(nb::handle dy_object, nb::handle mask_object, double p,
   }
   const Tensor out = call.output_like("out", out_object, dy.dtype, dy);
   require_in_place_or_apart(out, dy);
-  if (mask && overlaps(out, *mask)) refuse("out", "it overlaps mask");
+  require_apart(out, mask);
 
   const op::Tensor dx = as_operand(out);
   call.finish(explained(

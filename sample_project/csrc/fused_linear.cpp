@@ -67,7 +67,7 @@ nb::object fused_linear(nb::handle x_object, nb::handle weight_object, nb::handl
   const Tensor out_tensor =
       call.output("out", out_object, dtype, with_last(x_tensor.shape, weight.columns));
   const Matrix out = as_matrix(out_tensor, dtype, 2);
-  require_apart(out_tensor, out, {x.stored, weight.stored, bias});
+  require_apart(out_tensor, x_tensor, weight_tensor, bias_tensor);
   nb::object result = out_tensor.object;
   Matrix reserve{};
   if (wants_reserve) {

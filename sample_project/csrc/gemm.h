@@ -4,7 +4,6 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
-#include <initializer_list>
 #include <optional>
 
 #include "matrix.h"
@@ -46,13 +45,6 @@ inline int extent(const Tensor& tensor, std::int64_t value, int limit) {
 inline Shape with_last(Shape shape, std::int64_t last) {
   shape.back() = last;
   return shape;
-}
-
-inline void require_apart(const Tensor& out, const Matrix& written,
-                          std::initializer_list<Matrix> others) {
-  for (const Matrix& other : others) {
-    if (written.overlaps(other)) refuse(out.name, "it overlaps an input");
-  }
 }
 
 }  // namespace sample

@@ -31,13 +31,12 @@ nb::tuple matmul_grad(nb::handle x_object, nb::handle y_object, nb::handle dout_
     if (wanted.is(Py_False)) return std::nullopt;
     Tensor out = call.output(name, wanted.is(Py_True) ? nb::none() : wanted, of.dtype, of.shape);
     require_contiguous(out);
-    if (overlaps(out, x) || overlaps(out, y) || overlaps(out, dout))
-      refuse(name, "it overlaps an input");
+    require_apart(out, x, y, dout);
     return out;
   };
   const std::optional<Tensor> dx = gradient("dx", dx_object, x);
   const std::optional<Tensor> dy = gradient("dy", dy_object, y);
-  if (dx && dy && overlaps(*dx, *dy)) refuse("dy", "it overlaps dx");
+  if (dy) require_apart(*dy, dx);
 
   const family::Dtype dtype = x.dtype == kFloat32 ? family::Dtype::f32 : family::Dtype::bf16;
   {

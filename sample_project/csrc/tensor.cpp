@@ -18,6 +18,13 @@ std::pair<const char*, const char*> span_of(const Tensor& tensor) {
   return {first, end};
 }
 
+bool overlaps(const Tensor& one, const Tensor& other) {
+  if (one.size() == 0 || other.size() == 0) return false;
+  const auto [first, end] = span_of(one);
+  const auto [other_first, other_end] = span_of(other);
+  return first < other_end && other_first < end;
+}
+
 }  // namespace
 
 std::string to_string(Dtype dtype) {
@@ -76,11 +83,12 @@ void require_contiguous(const Tensor& tensor) {
   if (!tensor.is_contiguous()) refuse(tensor.name, "it must be contiguous");
 }
 
-bool overlaps(const Tensor& one, const Tensor& other) {
-  if (one.size() == 0 || other.size() == 0) return false;
-  const auto [first, end] = span_of(one);
-  const auto [other_first, other_end] = span_of(other);
-  return first < other_end && other_first < end;
+void require_apart(const Tensor& out, const Tensor& other) {
+  if (overlaps(out, other)) refuse(out.name, std::string("it overlaps ") + other.name);
+}
+
+void require_apart(const Tensor& out, const std::optional<Tensor>& other) {
+  if (other) require_apart(out, *other);
 }
 
 void require_in_place_or_apart(const Tensor& out, const Tensor& input) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <stdexcept>
 #include <string>
 
@@ -96,8 +97,13 @@ void require_dtype(const Tensor& tensor, Dtype dtype);
 void require_shape(const Tensor& tensor, const Shape& shape);
 void require_contiguous(const Tensor& tensor);
 
-// Whether the spans from their first to their last byte meet.
-bool overlaps(const Tensor& one, const Tensor& other);
+// Refuses the first tensor if its span, from its first to its last byte, meets that of another.
+void require_apart(const Tensor& out, const Tensor& other);
+void require_apart(const Tensor& out, const std::optional<Tensor>& other);
+template <class... Others>
+void require_apart(const Tensor& out, const Others&... others) {
+  (require_apart(out, others), ...);
+}
 
 // Refuses an output that overlaps `input`, unless each element lies on the one that it comes from.
 void require_in_place_or_apart(const Tensor& out, const Tensor& input);

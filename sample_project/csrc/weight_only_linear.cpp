@@ -72,7 +72,7 @@ nb::object weight_only_linear(nb::handle x_object, nb::handle weight_object,
 
   const Tensor out_tensor = call.output("out", out_object, dtype, with_last(x_tensor.shape, n));
   const Matrix out = as_matrix(out_tensor, dtype, 2);
-  require_apart(out_tensor, out, {x, weight, scale, bias});
+  require_apart(out_tensor, x_tensor, weight_tensor, scale_tensor, bias_tensor);
 
   using linear::Epilogue;
   const Epilogue epilogue = by_activation(activation, bias_tensor ? Epilogue::bias : Epilogue::none,
