@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import zipfile
 
 import pytest
 from support import kernshard
@@ -50,9 +51,19 @@ def test_verify_holds_a_wheel_to_the_plan(package):
     )
     faults = verify(project, "--wheel", wheel, "--archs", "75-real;89")["faults"]
     assert faults[:2] == [
-        "in the wheel, cases {'kind': 'same', 'step': 1} lacks sm_89",
-        "in the wheel, cases {'kind': 'same', 'step': 1} has unplanned sm_80, sm_86",
+        "in the wheel, cases (kind=same, step=1) lacks sm_89",
+        "in the wheel, cases (kind=same, step=1) has unplanned sm_80, sm_86",
     ]
+
+
+@pytest.mark.parametrize("damage", [lambda b: b[:100], lambda b: b[:40] + bytes(20) + b[60:]])
+def test_verify_refuses_a_damaged_wheel(package, tmp_path, damage):
+    wheel = tmp_path / "damaged.whl"
+    with zipfile.ZipFile(wheel, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.so", b"\x7fELF" + bytes(range(256)))
+    wheel.write_bytes(damage(wheel.read_bytes()))
+    output = kernshard("verify", package("tiered").root, "--wheel", wheel, fails=True)
+    assert output.startswith(f"error: {wheel}: this is not a whole wheel")
 
 
 def test_tune_proposes_tiers_that_verify_finds_identical(package):

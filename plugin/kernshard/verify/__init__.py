@@ -1,24 +1,19 @@
 """`kernshard verify`: what tiers change, and whether every kernel has a working image."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-
-import msgspec
 
 from kernshard.arch import Image, Target
 from kernshard.errors import KernshardError
 from kernshard.lab.compiler import open_lab, told_apart
 from kernshard.plan import make_plan
-from kernshard.plan.describe import coverage_warning
 from kernshard.plan.layouts import without_tiers
 from kernshard.project import Project
-from kernshard.report.summary import Table
-from kernshard.report.text import text_table
 from kernshard.units import count
+from kernshard.verify import output
 from kernshard.verify.machine_code import Cuobjdump
-from kernshard.verify.verdicts import OPTIONS, VERDICTS, Finding, judge, native_arch, read_build
+from kernshard.verify.verdicts import OPTIONS, judge, native_arch, read_build
 from kernshard.verify.wheel import check_wheel, wheel_images
 
 _SHOWN = 20
@@ -51,16 +46,16 @@ def verify(project: Project, wheel: Path | None, as_json: bool) -> None:
     native_builds = dict(zip(natives, builds, strict=False))
     own_builds = builds[len(natives) :]
 
-    findings = [
-        finding
-        for shard, own in zip(tiered, own_builds, strict=True)
-        for finding in judge(shard, own, native_builds.get(shard.name, own), targets)
-    ]
-    faults = [
-        f"{f.family} ({_key_text(f)}) from tier {f.tier} for {f.image}: {f.fault}"
-        for f in findings
-        if f.fault
-    ]
+    findings, faults = [], []
+    for shard, own in zip(tiered, own_builds, strict=True):
+        for finding in judge(shard, own, native_builds.get(shard.name, own), targets):
+            findings.append(finding)
+            if finding.fault:
+                key = shard.family.key_text(tuple(finding.key.values()))
+                faults.append(
+                    f"{finding.family} ({key}) from tier {finding.tier} for {finding.image}: "
+                    f"{finding.fault}"
+                )
     if in_wheel is not None:
         kernels = {
             (shard.family.name, key): code.kernels
@@ -71,14 +66,11 @@ def verify(project: Project, wheel: Path | None, as_json: bool) -> None:
         faults += check_wheel(plan, kernels, in_wheel)
 
     faults = list(dict.fromkeys(faults))  # an instantiation may have many kernels
-    if as_json:
-        print(msgspec.json.encode({"kernels": findings, "faults": faults}).decode())
-    else:
-        print(text_table(_overview(findings)))
-        print(*filter(None, (coverage_warning(plan, entry) for entry in plan.families)), sep="\n")
-        if not faults:
-            print("No kernel is empty or traps, and tiers leave the host code as it is.")
-            print(*["The wheel has exactly the planned images."] * bool(wheel))
+    print(
+        output.as_json(findings, faults)
+        if as_json
+        else output.as_text(plan, findings, faults, wheel is not None)
+    )
     if faults:
         more = [f"and {count(len(faults) - _SHOWN, 'fault')} more"] * (len(faults) > _SHOWN)
         raise KernshardError(*faults[:_SHOWN], *more)
@@ -87,35 +79,3 @@ def verify(project: Project, wheel: Path | None, as_json: bool) -> None:
 def _native_images(images: Sequence[Image], targets: Sequence[Target]) -> tuple[Image, ...]:
     own = {image: native_arch(image, targets) for image in without_tiers(images, targets)}
     return tuple(sorted({Image(arch, image.is_ptx, arch) for image, arch in own.items()}))
-
-
-def _key_text(finding: Finding) -> str:
-    return ", ".join(f"{axis}={label}" for axis, label in finding.key.items())
-
-
-def _overview(findings: list[Finding]) -> Table:
-    groups: dict[str, list[Finding]] = {}
-    for finding in findings:
-        groups.setdefault(f"{finding.family}: {finding.tier} -> {finding.image}", []).append(
-            finding
-        )
-    rows = []
-    for name, group in groups.items():
-        verdicts = Counter(finding.verdict for finding in group)
-        registers = [f.registers - f.native_registers for f in group]
-        spills = max(f.spill_bytes for f in group), max(f.native_spill_bytes for f in group)
-        rows.append(
-            (
-                name,
-                *(str(verdicts[verdict]) for verdict in VERDICTS),
-                f"{min(registers):+} to {max(registers):+}",
-                "{} B ({} B)".format(*spills),
-            )
-        )
-    columns = (
-        "Tier and image",
-        *map(str.capitalize, VERDICTS),
-        "Registers",
-        "Most spilled (native)",
-    )
-    return Table("Kernels, against those built for each target on its own", columns, rows)

@@ -3,8 +3,9 @@
 import re
 import tempfile
 import zipfile
+import zlib
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from kernshard.errors import KernshardError
@@ -17,23 +18,26 @@ from kernshard.verify.machine_code import Cuobjdump, plain, sections
 def wheel_images(wheel: Path, cuobjdump: Cuobjdump) -> dict[str, set[str]]:
     """The images that each kernel has, in all of the wheel's binaries."""
     images = defaultdict(set)
-    try:
-        archive = zipfile.ZipFile(wheel)
-    except zipfile.BadZipFile:
-        raise KernshardError(f"{wheel}: this is not a wheel") from None
-    with archive, tempfile.TemporaryDirectory() as scratch:
-        for member in archive.infolist():
-            with archive.open(member) as stream:
-                if not stream.read(8).startswith((b"\x7fELF", b"!<arch>")):
-                    continue
-            listing = cuobjdump("-res-usage", "-ptx", archive.extract(member, scratch))
-            for kind, text in sections(listing, r"^Fatbin (elf|ptx) code:"):
-                arch = re.findall(r"^arch = sm_(\w+)", text, re.M)[0]
-                for name in re.findall(r"(?:^ Function |\.entry )([\w$]+)", text, re.M):
-                    images[portable(name)].add(
-                        plain(f"{'sm' if kind == 'elf' else 'compute'}_{arch}")
-                    )
+    for binary in _binaries(wheel):
+        listing = cuobjdump("-res-usage", "-ptx", binary)
+        for kind, text in sections(listing, r"^Fatbin (elf|ptx) code:"):
+            arch = re.findall(r"^arch = sm_(\w+)", text, re.M)[0]
+            for name in re.findall(r"(?:^ Function |\.entry )([\w$]+)", text, re.M):
+                images[portable(name)].add(plain(f"{'sm' if kind == 'elf' else 'compute'}_{arch}"))
     return images
+
+
+def _binaries(wheel: Path) -> Iterator[str]:
+    """Its programs and libraries, unpacked for as long as the loop lasts."""
+    try:
+        with zipfile.ZipFile(wheel) as archive, tempfile.TemporaryDirectory() as scratch:
+            for member in archive.infolist():
+                with archive.open(member) as stream:
+                    is_binary = stream.read(8).startswith((b"\x7fELF", b"!<arch>"))
+                if is_binary:
+                    yield archive.extract(member, scratch)
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise KernshardError(f"{wheel}: this is not a whole wheel: {error}") from None
 
 
 def check_wheel(
@@ -46,7 +50,7 @@ def check_wheel(
         for key in shard.keys:
             for name in map(portable, kernels.get((shard.family.name, key), ())):
                 planned[name] |= {plain(str(image)) for image in shard.images}
-                users[name] = f"{shard.family.name} {shard.family.labels(key)}"
+                users[name] = f"{shard.family.name} ({shard.family.key_text(key)})"
     faults = []
     for name, images in planned.items():
         actual = found.get(name, set())
