@@ -140,8 +140,8 @@ def _verify(options: argparse.Namespace) -> None:
 
 
 def _report(options: argparse.Namespace) -> None:
+    from kernshard.dispatch_log import read_calls
     from kernshard.errors import KernshardError
-    from kernshard.files import read_calls
     from kernshard.records import read_report
     from kernshard.report import FORMATS, summarize
     from kernshard.spec.project import spec_near

@@ -10,6 +10,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
+from kernshard.brackets import without_template_arguments
 from kernshard.errors import KernshardError
 from kernshard.launcher.symbols import run_tool
 
@@ -62,9 +63,7 @@ def link_checked(readelf: str, command: list[str]) -> int:
 
 def _belongs(symbol: str, templates: list[str], pruned: list[str]) -> bool:
     """Whether a demangled name is that of one of `templates`, or is among `pruned`."""
-    name = symbol
-    while (shorter := re.sub(r"<[^<>]*>", "$", name)) != name:
-        name = shorter
+    name = without_template_arguments(symbol, "$")
     parts = (name.partition("(")[0].split() or [""])[-1].split("::")
     return parts[-1] in pruned or any(p.endswith("$") and p[:-1] in templates for p in parts)
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from kernshard.brackets import without_template_arguments
 from kernshard.files import project_files
 from kernshard.spec.cpp import DIRECTIVE, Statement, UnbalancedError, statements, without_comments
 
@@ -199,9 +200,7 @@ def _has_statics(code: str) -> bool:
 
 def _is_variable(head: str) -> bool:
     """One that can change, or whose value is worked out at run time."""
-    plain = _DECORATION.sub("", head)
-    while (shorter := re.sub(r"<[^<>]*>", " ", plain)) != plain:
-        plain = shorter
+    plain = without_template_arguments(_DECORATION.sub("", head), " ")
     declared, _, value = re.sub(r"\boperator\W+?\(", "operator(", plain).partition("=")
     if "constexpr" in declared:
         return False

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from kernshard.dispatch_log import read_calls
 from kernshard.errors import located
-from kernshard.files import read_calls
 from kernshard.spec.axes import CUDA_NAMES
 from kernshard.spec.condition import read_condition
 from kernshard.spec.family import Family, Label, Narrowing
