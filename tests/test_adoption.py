@@ -1,4 +1,4 @@
-"""CUDA projects that keep their files and their dispatch: the examples, tiers and isolation."""
+"""Ways to take Kernshard up: the README, the examples, and projects with their own dispatch."""
 
 import importlib.util
 import re
@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from support import ROOT, Project, built_images, kernshard, run
+from test_gemm_templates import snippet
 from test_tiers import verify
 
 from kernshard.verify.machine_code import Cuobjdump
@@ -22,6 +23,39 @@ def example(name, folder):
 
 def machine_code(project):
     return Cuobjdump.find(None).instructions(project.built("libstencil.so"))
+
+
+def test_the_readmes_project_builds_and_its_call_is_answered(tmp_path):
+    project = Project(tmp_path / "demo")
+    files = {
+        "pyproject.toml": snippet("README.md", "toml"),
+        "CMakeLists.txt": snippet("README.md", "cmake"),
+        "src/ext.cpp": snippet("README.md", "cpp")
+        + """
+            #include <cstdio>
+            #include <exception>
+            extern "C" void attempt() {
+              try { multiply({}, nullptr); } catch (std::exception& e) { std::puts(e.what()); }
+            }
+        """,
+        "src/gemm_args.h": "#pragma once\nnamespace demo { struct GemmArgs {}; }",
+        "src/gemm.cuh": """
+            #include <cutlass/bfloat16.h>
+            #include <cutlass/half.h>
+            #include "gemm_args.h"
+            namespace demo {
+            template <class T, int Tile, int Stages> void gemm(const GemmArgs&, cudaStream_t) {}
+            }
+        """,
+    }
+    (project.root / "src").mkdir(parents=True)
+    for name, text in files.items():
+        (project.root / name).write_text(text)
+    project.wheel({"CMAKE_CUDA_ARCHITECTURES": "80-real", "KERNSHARD_JOBS": "1"})
+    [module] = project.unpacked().glob("demo/_ext.*.so")
+    program = f"import ctypes; ctypes.CDLL({str(module)!r}).attempt()"
+    output = run(sys.executable, "-c", program, env={"CUDA_VISIBLE_DEVICES": ""})
+    assert "no kernel for dtype=f16, tile=64, stages=3 with no usable device" in output
 
 
 @pytest.fixture(scope="module")
