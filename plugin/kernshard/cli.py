@@ -1,11 +1,14 @@
 """The `kernshard` command. Each subcommand imports what it needs, so that the others stay quick."""
 
 import argparse
+import io
 import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kernshard.cmake_cli import internal_parser
 from kernshard.errors import exit_on_error
 
 if TYPE_CHECKING:
@@ -13,15 +16,30 @@ if TYPE_CHECKING:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    options = _parser().parse_args(arguments)
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    is_internal = bool(words) and words[0].startswith("_")
+    options = (internal_parser() if is_internal else _parser()).parse_args(words)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # labels and pages are UTF-8 in any locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     with exit_on_error():
         options.run(options)
+
+
+class _Version(argparse.Action):
+    """argparse's own action would look the version up for every command."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"kernshard {version('kernshard')}")
+        parser.exit()
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="kernshard", description="Shards C++ and CUDA template kernels by GPU architecture."
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def project_command(name: str, purpose: str, jobs: str) -> argparse.ArgumentParser:
@@ -81,23 +99,6 @@ def _parser() -> argparse.ArgumentParser:
     schema = commands.add_parser("schema", help="print the spec's JSON Schema, for editors")
     schema.add_argument("--markdown", action="store_true", help="print the reference instead")
     schema.set_defaults(run=_schema)
-
-    # The CMake package and the gate's script call these. Without `help`, they are not listed.
-    commands.add_parser("_cutlass-dir").set_defaults(run=_cutlass_dir)
-    configure = commands.add_parser("_configure")
-    for name in ("project", "name", "binary-dir", "nvcc", "archs", "options"):
-        configure.add_argument(f"--{name}", required=True)
-    for name in ("cmake", "backend", "torch"):
-        configure.add_argument(f"--from-{name}", required=True)
-    configure.add_argument("families", nargs="*")
-    configure.set_defaults(run=_configure)
-    script, gate = commands.add_parser("_gate-script"), commands.add_parser("_gate")
-    for command in (script, gate):
-        command.add_argument("project", type=Path)
-        command.add_argument("build_dir", type=Path)
-    gate.add_argument("tool", type=int)
-    script.set_defaults(run=_gate_script)
-    gate.set_defaults(run=_gate)
     return parser
 
 
@@ -140,36 +141,9 @@ def _verify(options: argparse.Namespace) -> None:
 
 
 def _report(options: argparse.Namespace) -> None:
-    from kernshard.dispatch_log import read_calls
-    from kernshard.errors import KernshardError
-    from kernshard.records import read_report
-    from kernshard.report import FORMATS, summarize
-    from kernshard.spec.project import spec_near
-    from kernshard.workspace import workspace_of
+    from kernshard.reporting import print_report
 
-    def saved(path: Path) -> Path:
-        return path / "report.json" if path.is_dir() else path
-
-    if options.source.suffix != ".toml" and (
-        saved(options.source).exists() or not options.source.is_dir()
-    ):
-        report = read_report(saved(options.source))
-    else:
-        spec = spec_near(options.source, os.environ)
-        file = saved(workspace_of(spec).report_folder)
-        if not file.exists():
-            raise KernshardError(
-                f"{options.source}: there is no report at {file}\n"
-                "  Build the project first. Name its source folder, or a report.json."
-            )
-        report = read_report(file)
-        report.budgets = spec.budgets
-    baseline = read_report(saved(options.baseline)) if options.baseline else None
-    log = options.calls or os.environ.get("KERNSHARD_DISPATCH_LOG")
-    summary = summarize(report, baseline, read_calls(Path(log)) if log else None)
-    print(FORMATS[options.format](summary), end="")
-    if summary.broken_budgets:
-        raise KernshardError(*summary.broken_budgets)
+    print_report(options.source, options.format, options.baseline, options.calls, os.environ)
 
 
 def _clean(options: argparse.Namespace) -> None:
@@ -196,36 +170,3 @@ def _schema(options: argparse.Namespace) -> None:
     from kernshard.spec.schema import reference, spec_schema
 
     print(reference() if options.markdown else json.dumps(spec_schema(), indent=2))
-
-
-def _cutlass_dir(_: argparse.Namespace) -> None:
-    from kernshard.toolchain.wheels import cutlass_root
-
-    print(cutlass_root() or "")
-
-
-def _gate_script(options: argparse.Namespace) -> None:
-    from kernshard.launcher.attach import write_script
-
-    write_script(str(options.project), str(options.build_dir))
-
-
-def _gate(options: argparse.Namespace) -> None:
-    from kernshard.standalone import serve
-
-    serve(options.project, options.build_dir, options.tool, os.environ)
-
-
-def _configure(options: argparse.Namespace) -> None:
-    from kernshard.configure import CMakeState, configure
-
-    cmake = CMakeState(
-        Path(options.binary_dir),
-        Path(options.nvcc) if options.nvcc else None,
-        options.archs,
-        options.from_cmake,
-        options.from_backend,
-        options.from_torch,
-        dict(line.split("=", 1) for line in options.options.split("\n") if "=" in line),
-    )
-    configure(Path(options.project), options.name, options.families, cmake, os.environ)

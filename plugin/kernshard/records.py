@@ -4,11 +4,12 @@ Released fields keep their names and meanings. New ones need defaults, so that o
 """
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
 from kernshard.files import read_stored
+from kernshard.units import MOST_BYTES
 
 VERSION = 1
 REPORT_FILES = {
@@ -20,6 +21,9 @@ REPORT_FILES = {
 """What a build leaves in `report-dir`, by format."""
 Status = Literal["succeeded", "failed", "interrupted"]
 Outcome = Literal["done", "failed", "stopped", "killed", "interrupted"]
+_Seconds = Annotated[float, msgspec.Meta(ge=-(10**12), le=10**12)]
+_Bytes = Annotated[int, msgspec.Meta(ge=-MOST_BYTES, le=MOST_BYTES)]
+_Cores = Annotated[int, msgspec.Meta(ge=1, le=100_000)]
 
 
 class Tool(msgspec.Struct):
@@ -27,8 +31,8 @@ class Tool(msgspec.Struct):
 
     name: str
     arch: str
-    cpu_seconds: float
-    peak_bytes: int
+    cpu_seconds: _Seconds
+    peak_bytes: _Bytes
 
 
 class Job(msgspec.Struct):
@@ -39,22 +43,22 @@ class Job(msgspec.Struct):
     """
 
     source: str
-    start: float
-    end: float
-    cpu_seconds: float | None
-    peak_bytes: int | None
-    queued: float = 0.0
+    start: _Seconds
+    end: _Seconds
+    cpu_seconds: _Seconds | None
+    peak_bytes: _Bytes | None
+    queued: _Seconds = 0.0
     kind: Literal["compile", "link", "custom"] = "compile"
     outcome: Outcome = "done"
     library: str = ""
     family: str | None = None
     shard: str | None = None
-    cores: int = 1
+    cores: _Cores = 1
     cached: bool = False
     remote: bool = False
     fingerprint: str | None = None
-    output_bytes: int | None = None
-    image_bytes: dict[str, int] = {}
+    output_bytes: _Bytes | None = None
+    image_bytes: dict[str, _Bytes] = {}
     tools: list[Tool] = []
 
     @property
@@ -82,12 +86,12 @@ class Report(msgspec.Struct, kw_only=True):
     project: str = ""
     started: str = ""
     status: Status = "succeeded"
-    wall_seconds: float
-    job_limit: int = 1
-    cores: int = 1
-    memory_budget: int | None = None
-    peak_bytes: int | None = None
-    wheel_bytes: int | None = None
+    wall_seconds: _Seconds
+    job_limit: _Cores = 1
+    cores: _Cores = 1
+    memory_budget: _Bytes | None = None
+    peak_bytes: _Bytes | None = None
+    wheel_bytes: _Bytes | None = None
     targets: list[str] = []
     tiered_families: list[str] = []
     shard_counts: dict[str, int] = {}
@@ -97,7 +101,7 @@ class Report(msgspec.Struct, kw_only=True):
     jobs: list[Job]
     steps: list[Job] = []
     abandoned: list[Job] = []
-    memory: list[tuple[float, int]] = []
+    memory: list[tuple[_Seconds, _Bytes]] = []
 
     @property
     def runs(self) -> list[Job]:

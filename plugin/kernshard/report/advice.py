@@ -8,6 +8,8 @@ from kernshard.records import Job, Report
 from kernshard.report.replay import Task, replay, task_of
 from kernshard.units import count, format_seconds, format_size
 
+_MOST = 6
+
 
 @dataclass(frozen=True)
 class Advice:
@@ -17,9 +19,12 @@ class Advice:
 
 def advise(report: Report) -> list[Advice]:
     """The changes that are worth making, the best first."""
-    worthwhile = max(0.5, 0.02 * report.wall_seconds)
-    found = [advice for advice in _candidates(report) if advice.seconds >= worthwhile]
-    return sorted(found, key=lambda advice: -advice.seconds)[:6]
+    found = [advice for advice in _candidates(report) if advice.seconds >= _worthwhile(report)]
+    return sorted(found, key=lambda advice: -advice.seconds)[:_MOST]
+
+
+def _worthwhile(report: Report) -> float:
+    return max(0.5, 0.02 * report.wall_seconds)
 
 
 def _candidates(report: Report) -> Iterator[Advice]:
@@ -52,20 +57,15 @@ def _candidates(report: Report) -> Iterator[Advice]:
     action = f"Split {longest.source} ({format_seconds(longest.seconds)}) in two: {how}"
     yield Advice(action, saving([*tasks[:index], *halves, *tasks[index + 1 :]]))
 
-    repeated: dict[str | None, list[int]] = defaultdict(list)
-    for position, job in enumerate(report.jobs):
-        if job.family not in report.tiered_families and _repeated_share(job):
-            repeated[job.family].append(position)
-    for family, positions in repeated.items():
-        changed = list(tasks)
-        for i in positions:
-            changed[i] = replace(
-                tasks[i], seconds=tasks[i].seconds * (1 - _repeated_share(report.jobs[i]))
-            )
+    for family, shares in _repeating_families(report, tasks, base):
+        changed = [
+            replace(task, seconds=task.seconds * (1 - shares[i])) if i in shares else task
+            for i, task in enumerate(tasks)
+        ]
         what = (
             f"Give {family} tiers"
             if family
-            else f"Make {count(len(positions), 'CUDA file')} a family with tiers"
+            else f"Make {count(len(shares), 'CUDA file')} a family with tiers"
         )
         yield Advice(
             f"{what}, if one tier can serve all targets: see `kernshard tune`", saving(changed)
@@ -77,6 +77,29 @@ def _candidates(report: Report) -> Iterator[Advice]:
         "or check in the costs from `kernshard tune`"
     )
     yield Advice(action, lost / slots)
+
+
+def _repeating_families(
+    report: Report, tasks: list[Task], base: float
+) -> list[tuple[str | None, dict[int, float]]]:
+    """Those that may gain most from tiers, each with the repeated share of its jobs, by position.
+
+    A replay for every family would take time by the square of the build.
+    """
+    tiered = set(report.tiered_families)
+    shares: dict[str | None, dict[int, float]] = defaultdict(dict)
+    for position, job in enumerate(report.jobs):
+        if job.family not in tiered and (share := _repeated_share(job)):
+            shares[job.family][position] = share
+    pace = base / (sum(task.seconds * task.cores for task in tasks) or 1.0)
+
+    def hope(family: str | None) -> float:
+        """Its part of all the work, and one job that may have been the last to end."""
+        saved = [(tasks[i].seconds * share, tasks[i].cores) for i, share in shares[family].items()]
+        return pace * sum(seconds * cores for seconds, cores in saved) + max(saved)[0]
+
+    best = sorted(shares, key=hope, reverse=True)[:_MOST]
+    return [(family, shares[family]) for family in best if hope(family) >= _worthwhile(report)]
 
 
 def _repeated_share(job: Job) -> float:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from kernshard.records import Job, Report
+from kernshard.records import Job, Report, Tool
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,20 @@ def by_file(report: Report) -> list[Row]:
 
 def by_target(report: Report) -> list[Row]:
     """`compute_80` is cicc's work and the PTX; `sm_80` is ptxas's work and the cubin."""
-    names = {tool.arch for job in report.jobs for tool in job.tools}
-    names |= {name for job in report.jobs for name in job.image_bytes}
+    all_tools: dict[str, list[Tool]] = defaultdict(list)
+    all_sizes: dict[str, list[int]] = defaultdict(list)
+    for job in report.jobs:
+        for tool in job.tools:
+            all_tools[tool.arch].append(tool)
+        for name, size in job.image_bytes.items():
+            all_sizes[name].append(size)
+
+    def order(name: str) -> tuple[str, str]:
+        return re.sub(r"\D", "", name).zfill(4), name
+
     rows = []
-    for name in sorted(names, key=lambda name: (int(re.sub(r"\D", "", name) or 0), name)):
-        tools = [tool for job in report.jobs for tool in job.tools if tool.arch == name]
-        sizes = [job.image_bytes[name] for job in report.jobs if name in job.image_bytes]
+    for name in sorted({*all_tools, *all_sizes}, key=order):
+        tools, sizes = all_tools[name], all_sizes[name]
         cpu = sum(tool.cpu_seconds for tool in tools) if tools else None
         peak = max((tool.peak_bytes for tool in tools), default=None)
         rows.append(Row(name, max(len(sizes), len(tools)), cpu, peak, sum(sizes)))

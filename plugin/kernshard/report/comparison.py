@@ -46,7 +46,9 @@ def compare(report: Report, baseline: Report) -> Comparison:
 
     changes = []
     partial = [
-        name for name in shared if now[name][0].family and not _whole(name, report, baseline)
+        name
+        for name in shared
+        if now[name][0].family and not (_whole(now[name], report) and _whole(then[name], baseline))
     ]
     for name in set(shared) - unchanged - set(partial):
         after, before = total(name, now[name]), total(name, then[name])
@@ -92,13 +94,9 @@ def _units(report: Report) -> dict[str, list[Job]]:
     return grouped(done, lambda job: job.family or job.source)
 
 
-def _whole(family: str, *reports: Report) -> bool:
-    """Whether every shard of the family was compiled, in each build."""
-    return all(
-        len({job.shard for job in report.jobs if job.family == family and job.outcome == "done"})
-        >= report.shard_counts.get(family, 0)
-        for report in reports
-    )
+def _whole(jobs: list[Job], report: Report) -> bool:
+    """Whether these are all the shards of their family."""
+    return len({job.shard for job in jobs}) >= report.shard_counts.get(jobs[0].family or "", 0)
 
 
 def _inputs(jobs: list[Job]) -> list[str] | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from kernshard.records import Report
 from kernshard.report import breakdown
@@ -31,15 +32,22 @@ class Summary:
     limits: dict[str, float]
     notes: list[str]
     broken_budgets: list[str]
-    advice: list[Advice]
     breakdowns: dict[str, list[Row]]
-    curve: dict[int, float]
-    """Predicted wall seconds by job count, with a core for each job and the same memory."""
     comparison: Comparison | None
     never_called: list[tuple[str, str]]
     """Keys and their families, if there is a dispatch log."""
 
-    @property
+    @cached_property
+    def advice(self) -> list[Advice]:
+        """This and the curve replay the build, which not every format needs."""
+        return advise(self.report)
+
+    @cached_property
+    def curve(self) -> dict[int, float]:
+        """Predicted wall seconds by job count, with a core for each job and the same memory."""
+        return _curve(self.report, self.limits["serial steps"])
+
+    @cached_property
     def tables(self) -> list[Table]:
         """The report as tables of text, in the order of a reader's questions."""
         spent = [
@@ -128,13 +136,11 @@ def summarize(
         spent,
         notes,
         broken,
-        advise(report),
         {
             "By family": breakdown.by_family(report),
             "By target (time and memory are sampled)": breakdown.by_target(report),
             "By shard and file": breakdown.by_file(report),
         },
-        _curve(report, spent["serial steps"]),
         comparison,
         unused,
     )
