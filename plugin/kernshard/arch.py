@@ -1,6 +1,7 @@
 """Architectures, targets and images, and the spellings that people use for them."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -85,8 +86,9 @@ def torch_list(targets: Iterable[Target]) -> str:
 
 
 def split_list(text: str) -> list[str]:
-    """The words of a list of targets or tiers. Quotes that a shell left in are dropped."""
-    return re.findall(r"""[^\s;,"']+""", re.sub(r"\s*\+\s*", "+", text))
+    """The words of a list of targets or tiers, without what a shell or Python put around them."""
+    plain = "+".join(map(str.strip, unicodedata.normalize("NFKC", text).split("+")))
+    return re.findall(r"""[^\s;,"'\u2018\u2019\u201c\u201d\\[\]()]+""", plain)
 
 
 def parse_tier(word: str) -> Arch:
@@ -120,10 +122,10 @@ def _target(word: str) -> Target:
             "  Write numbers, as CMake does (80, 90a, 120-real) or as PyTorch does (8.6+PTX)."
         )
     kind = match["kind"]
-    if kind is None and "." in word:
-        kind = "-real"  # PyTorch embeds PTX only on request
-    elif kind is None and word.lower().startswith("compute"):
+    if kind is None and word.lower().startswith("compute"):
         kind = "-virtual"
+    elif kind is None and "." in word:
+        kind = "-real"  # PyTorch embeds PTX only on request
     return Target(_arch(match), real=kind != "-virtual", virtual=kind != "-real")
 
 

@@ -14,6 +14,7 @@ AXES = 100
 DERIVED_VALUES = 200
 EXPRESSION_LENGTH = 10_000
 """Also of any text or list that an expression computes."""
+EXPRESSION_DEPTH = 200
 NUMBER = 2**64
 KEY_TEXT = 1_000_000
 FAMILY_TEXT = 250_000_000

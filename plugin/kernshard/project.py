@@ -17,6 +17,7 @@ from kernshard.invocation import Invocation, read_invocation
 from kernshard.plan import Plan
 from kernshard.resources import cmake_folder
 from kernshard.spec import Spec, read_spec
+from kernshard.spec.settings import MAX_JOBS
 from kernshard.spec.table import read_toml
 from kernshard.targets import Request, resolve_targets
 from kernshard.toolchain.nvcc import Nvcc, find_nvcc, inspect_nvcc
@@ -103,6 +104,8 @@ def open_project(
     """All but `env` come from the command line, and override every other source."""
     if malformed := [define for define in defines if "=" not in define]:
         raise KernshardError(f"-D {malformed[0]}: write it as NAME=VALUE")
+    if jobs and not (jobs.strip().isdecimal() and 0 < float(jobs) <= MAX_JOBS):
+        raise KernshardError(f"--jobs: {jobs!r} is not a number from 1 to {MAX_JOBS:,}")
     pairs = (define.split("=", 1) for define in defines)
     given = {name.partition(":")[0].strip(): value for name, value in pairs}
     invocation = read_invocation(

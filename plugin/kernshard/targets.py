@@ -20,7 +20,7 @@ TORCH_FROM_BACKEND = "_KERNSHARD_TORCH_FROM_BACKEND"
 """What the backend put into TORCH_CUDA_ARCH_LIST, which is then no source of its own."""
 _HOW_TO_NAME = (
     '\n  Name the targets: set CMAKE_CUDA_ARCHITECTURES="80;90" in the environment,'
-    '\n  or archs = ["80", "90"] under [tool.kernshard].'
+    '\n  archs = ["80", "90"] under [tool.kernshard], or --archs for a kernshard command.'
 )
 
 
@@ -68,6 +68,8 @@ def resolve_targets(request: Request | None, nvcc: Nvcc | None) -> tuple[Target,
     }
     with located(request.origin):
         targets = parse_targets(request.text, keywords)
+        if not targets:
+            raise KernshardError(f"{request.text!r} names no target{_HOW_TO_NAME}")
         if nvcc:
             nvcc.check(target.arch for target in targets)
         real = {target.arch for target in targets if target.real}

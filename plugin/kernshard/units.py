@@ -6,18 +6,19 @@ from kernshard.errors import KernshardError
 
 MIB = 1 << 20
 GIB = 1 << 30
-_SIZE = re.compile(r"(\d{1,15}(?:\.\d{1,15})?) ?(?:([kmgt])i?)?(b?)", re.ASCII | re.IGNORECASE)
+_SIZE = re.compile(r"([0-9]{1,18}(?:\.[0-9]{0,15})?|\.[0-9]{1,15})\s*(?:([kmgt])i?)?(b?)")
+MOST_BYTES = 1 << 60
 
 
 def parse_size(written: str | int) -> int:
     """Bytes. K, M, G and T are powers of 1,024, with or without B or iB."""
-    match = _SIZE.fullmatch(str(written).strip())
+    match = _SIZE.fullmatch(str(written).strip().strip("\"'").lower())
     if not match:
         raise KernshardError(f'{written!r} is not a size\n  Write it like "12G" or "1.5 GiB".')
     number, prefix, unit = match.groups()
-    size = int(float(number) * 1024 ** " kmgt".index((prefix or " ").lower()))
-    if size == 0:
-        raise KernshardError("a size must be above zero")
+    size = int(float(number) * 1024 ** " kmgt".index(prefix or " "))
+    if not 0 < size < MOST_BYTES:
+        raise KernshardError("a size must be above zero, and below a million terabytes")
     if not prefix and not unit and size < MIB:
         raise KernshardError(f'{written!r} has no unit\n  Write "{number}G" or "{number}M".')
     return size

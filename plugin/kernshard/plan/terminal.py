@@ -15,6 +15,8 @@ from kernshard.spec import Family, Key
 from kernshard.spec.expression import cpp_text
 from kernshard.units import count
 
+_MOST_ROWS = 200
+
 
 def print_plan(plan: Plan) -> None:
     # Labels are the user's text, so nothing in them is markup.
@@ -28,7 +30,8 @@ def print_plan(plan: Plan) -> None:
         for title in ("Shard, longest first", "Size", "Images", "Keys"):
             table.add_column(title, overflow="fold", justify="right" if title == "Size" else "left")
         table.columns[0].no_wrap = True
-        for shard, *others in _rows(plan.shards):
+        rows = _rows(plan.shards)
+        for shard, *others in rows[:_MOST_ROWS]:
             size = str(len(shard.instantiations))
             size += f", {shard.threads} threads" if shard.threads > 1 else ""
             if shard.family.sources:
@@ -40,6 +43,10 @@ def print_plan(plan: Plan) -> None:
                 table.add_row(shard.name, size, _images(shard.images), labels)
         console.line()
         console.print(table)
+        if rest := sum(map(len, rows[_MOST_ROWS:])):
+            console.print(f"and {rest:,} more, which --json lists")
+    if not plan.families:
+        console.print("The spec declares no family.")
 
     for entry in plan.families:
         console.line()

@@ -1,23 +1,60 @@
-"""Reads one entry of a family's `axes`."""
+"""Reads a family's `axes`."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
-from kernshard.errors import KernshardError, choices
+from kernshard.bounds import AXES, FAMILY_KEYS, NUMBER
+from kernshard.errors import KernshardError, Problems, choices
 from kernshard.spec.expression import cpp_text
 from kernshard.spec.family import Axis, Label
 from kernshard.spec.names import check_name, identifier, type_name
+from kernshard.spec.pasted import check_code
 
 CUDA_NAMES = ("tier", "target", "suffix", "tiers")
 """What conditions see of the architecture. An axis may take one of the last two names."""
 WHERE_NAMES = {"tier", "target", "family", "none", "None", "True", "False", "in", "is", "self"}
 _GENERATED_TYPES = {"Key", "Function"}
+_CONTROL = re.compile(r"[\x00-\x08\n-\x1f\x7f-\x9f]")
 
 
-def read_axis(name: str, entry: object) -> Axis:
+def read_axes(table: dict[str, Any], place: str, problems: Problems) -> tuple[Axis, ...]:
+    """Those that have no mistake."""
+    if len(table) > AXES:
+        problems.add(place, f"{len(table):,} axes are over the limit of {AXES}; use fields")
+        return ()
+    with problems.at(place):
+        _check_count(math.prod(len(e) for e in table.values() if isinstance(e, list | dict)))
+    axes: dict[str, Axis] = {}
+    for name, entry in table.items():
+        with problems.at(f"{place}.{name}"):
+            if twin := axes.get(type_name(name)):
+                raise KernshardError(f"C++ cannot tell this axis from {twin.name!r}; rename one")
+            axes[type_name(name)] = _axis(name, entry)
+    return tuple(axes.values())
+
+
+def file_axis(files: Sequence[str]) -> Axis:
+    """The one axis of a `sources` family."""
+    _check_count(len(files))
+    paths: dict[Label, PurePath] = {file: PurePath(file) for file in files}
+    fields = {part: {f: getattr(p, part) for f, p in paths.items()} for part in ("name", "stem")}
+    return Axis("file", {file: file for file in paths}, fields)
+
+
+def _check_count(keys: int) -> None:
+    if keys > FAMILY_KEYS:
+        raise KernshardError(
+            f"{keys:,} keys are over the limit of {FAMILY_KEYS:,}\n"
+            "  Split the family, or write axes that `where` prunes together as one list of tables."
+        )
+
+
+def _axis(name: str, entry: object) -> Axis:
     check_name(name, WHERE_NAMES)
     if type_name(name) in _GENERATED_TYPES:
         raise KernshardError(f"the name {name!r} is reserved; choose another")
@@ -33,14 +70,18 @@ def read_axis(name: str, entry: object) -> Axis:
         labels = _labels(list(entry if isinstance(entry, dict) else map(_row_label, rows)))
         columns = {n: dict(zip(labels, column, strict=True)) for n, column in fields.items()}
         return Axis(name, dict(zip(labels, labels, strict=True)), columns)
-    values = list(map(checked_value, values))
+    values = list(map(_checked, values))
     labels = _labels(list(entry))
     return Axis(name, dict(zip(labels, labels if isinstance(entry, list) else values, strict=True)))
 
 
-def checked_value(value: object) -> Label:
+def _checked(value: object) -> Label:
     if not isinstance(value, Label) or value == "":
         raise KernshardError(f"{value!r} is not an integer, a boolean or C++ text")
+    if isinstance(value, str):
+        check_code(value)
+    elif abs(value) >= NUMBER:
+        raise KernshardError("a number is over the limit of 64 bits")
     return value
 
 
@@ -57,7 +98,7 @@ def _fields(rows: list[Any]) -> dict[str, list[Label]]:
     fields = {}
     for name in first:
         check_name(name, set())
-        fields[name] = [checked_value(row[name]) for row in rows]
+        fields[name] = [_checked(row[name]) for row in rows]
         if len(set(map(type, fields[name]))) > 1:
             raise KernshardError(
                 f"the field {name} mixes types: {fields[name]}\n"
@@ -73,8 +114,8 @@ def _row_label(row: tuple[Label, ...]) -> str:
 def _labels(written: list[Label]) -> list[Label]:
     """Labels of one type. TOML's keys are always text, so "64" counts as the number."""
     texts = list(map(cpp_text, written))
-    if broken := [text for text in texts if "\n" in text or "\r" in text]:
-        raise KernshardError(f"the label {broken[0]!r} has a line break")
+    if broken := [text for text in texts if _CONTROL.search(text)]:
+        raise KernshardError(f"the label {broken[0]!r} has a line break or a control character")
     labels: list[Label]
     if all(text in {"true", "false"} for text in texts):
         labels = [text == "true" for text in texts]

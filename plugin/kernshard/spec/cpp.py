@@ -3,9 +3,15 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
-_LITERAL = r"""R"(?P<tag>\w*)\([\s\S]*?\)(?P=tag)"|"(?:\\[\s\S]|[^"\\\n])*"|'(?:\\.\w*|[^'\\\n])'"""
-_COMMENT = r"//(?:.*\\\n)*.*|/\*[\s\S]*?\*/"
+# What is left open runs to the end of its line or of the text, so that nothing is scanned twice.
+_LITERAL = (
+    r"""\b(?:u8|[uUL])?R"(?P<tag>[^\s()\\]{0,16})\([\s\S]*?(?:\)(?P=tag)"|\Z)"""
+    r"""|"[^"\\\n]*(?:\\[\s\S][^"\\\n]*)*"?"""
+    r"""|'(?:\\.\w{0,8}|[^'\\\n])'"""
+)
+_COMMENT = r"//(?:.*\\\n)*.*|/\*[\s\S]*?(?:\*/|\Z)"
 _OPENS_SCOPE = re.compile(r'(?:inline )?namespace\b ?(?P<name>[\w: ]*)|extern ?" *"')
 DIRECTIVE = re.compile(r"^[ \t]*#(?:.*\\\n)*.*", re.M)
 
@@ -44,10 +50,14 @@ def without_comments(text: str) -> str:
     )
 
 
+def without_literals(code: str) -> str:
+    """A text without comments, with the inside of each string and character blanked."""
+    return re.sub(_LITERAL, lambda m: f'"{_blank(m[0][2:])}"'[: len(m[0])], code)
+
+
 def statements(text: str) -> Iterator[Statement]:
     """Those of a text without comments. Directives are passed over."""
-    code = DIRECTIVE.sub(lambda m: _blank(m[0]), text)
-    code = re.sub(_LITERAL, lambda m: f'"{_blank(m[0][2:])}"', code)
+    code = without_literals(DIRECTIVE.sub(lambda m: _blank(m[0]), text))
     scopes: list[str] = []
     start = opened = depth = 0
 
@@ -95,6 +105,5 @@ def as_extern(text: str, functions_only: bool = False) -> str | None:
         return None
     if functions_only and any(re.match(r"template (class|struct|union)\b", s.head) for s in found):
         return None
-    for statement in reversed(found):
-        text = f"{text[: statement.start]}extern {text[statement.start :]}"
-    return text
+    cuts = [0, *(statement.start for statement in found), len(text)]
+    return "extern ".join(text[start:stop] for start, stop in pairwise(cuts))

@@ -1,145 +1,88 @@
-"""Jinja expressions: `where`, and the `{{ placeholders }}` of `function`."""
+"""Expressions in Jinja's syntax: `where`, derived values, and what a placeholder holds."""
 
-import operator
 import re
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Collection, Mapping
 
-from jinja2 import StrictUndefined, TemplateError, nodes
-from jinja2.environment import TemplateExpression
+from jinja2 import Environment, TemplateError, nodes
 from jinja2.parser import Parser
-from jinja2.sandbox import SandboxedEnvironment
-from jinja2.visitor import NodeTransformer
 
+from kernshard.bounds import EXPRESSION_LENGTH
 from kernshard.errors import KernshardError, choices
+from kernshard.spec.evaluation import UnsupportedError, evaluator, name_of
+from kernshard.spec.pasted import odd_character
 
-MAX_LENGTH = 10_000
-_PLACEHOLDER = re.compile(r"\{\{([^{}]*)\}\}")
-_LOGIC = (nodes.And, nodes.Or, nodes.Not, nodes.Compare, nodes.Operand, nodes.CondExpr)
-_ARITHMETIC = (nodes.Add, nodes.Sub, nodes.Mul, nodes.FloorDiv, nodes.Mod, nodes.Neg)
-_VALUES = (nodes.Name, nodes.Const, nodes.List, nodes.Tuple)
-_C_OPERATORS = {"&&": "and", "||": "or", "!": "not", "=": "=="}
-
-
-class _Sandbox(SandboxedEnvironment):
-    # On text, these two would repeat and format it, with no bound on the size.
-    intercepted_binops = frozenset("*%")
-
-    def call_binop(self, context: Any, symbol: str, left: Any, right: Any) -> int:
-        return int(self.binop_table[symbol](operator.index(left), operator.index(right)))
-
-
-_SANDBOX = _Sandbox(undefined=StrictUndefined, optimized=False)
-
-
-class _Fields(NodeTransformer):
-    """Makes `tile.m` one name, so that no expression ever reads an attribute of an object."""
-
-    def visit_Getattr(self, node: nodes.Getattr) -> nodes.Node:
-        if isinstance(node.node, nodes.Name) and not node.attr.startswith("_"):
-            return nodes.Name(f"{node.node.name}.{node.attr}", "load", lineno=node.lineno)
-        return node
-
-
-class _Numbered(NodeTransformer):
-    """Jinja compiles names to Python's, which cannot hold a dot."""
-
-    def __init__(self, names: list[str]) -> None:
-        self._names = names
-
-    def visit_Name(self, node: nodes.Name) -> nodes.Node:
-        return nodes.Name(f"v{self._names.index(node.name)}", "load", lineno=node.lineno)
+_SYNTAX = Environment()
+_OTHER_LANGUAGES = {"&&": "and", "||": "or", "!": "not", "=": "==", "===": "==", "<>": "!="}
+_MISSPELLED = re.compile(r"&&|\|\||<>|===|!(?!=)|(?<![=!<>])=(?!=)|\b(?:AND|OR|NOT|IN|IF|ELSE)\b")
 
 
 class Expression:
-    """An expression over known names. Results are remembered for the names that it reads."""
+    """An expression over known names."""
 
     def __init__(self, text: str, known: Collection[str]) -> None:
+        if len(text) > EXPRESSION_LENGTH:
+            raise KernshardError(
+                f"{len(text):,} characters are over the limit of {EXPRESSION_LENGTH:,} for an "
+                "expression\n  Name its parts under `derived`."
+            )
         self.text = " ".join(text.split())
-        if len(text) > MAX_LENGTH:
-            raise KernshardError(f"an expression may have {MAX_LENGTH:,} characters at most")
         try:
-            self._compile(text, known)
-        except (TemplateError, RecursionError, SyntaxError, ValueError) as error:
+            root = _parsed(text)
+            self._evaluate = evaluator(root)
+        except (TemplateError, ValueError, OverflowError, SyntaxError) as error:
             raise KernshardError(f"cannot read {self.text!r}: {error}{_hint(text)}") from None
-        self._results: dict[tuple[object, ...], object] = {}
-
-    def _compile(self, text: str, known: Collection[str]) -> None:
-        parser = Parser(_SANDBOX, text, state="variable")
-        root = _Fields().visit(parser.parse_expression())
-        if not parser.stream.eos:
-            parser.fail(f"unexpected {parser.stream.current.value!r}")
-        parts = [root, *root.find_all(nodes.Node)]
-        if not all(isinstance(node, _LOGIC + _ARITHMETIC + _VALUES) for node in parts):
+        except RecursionError:
+            raise KernshardError(
+                f"cannot read {self.text!r}: it is nested too deeply\n"
+                "  Name its parts under `derived`."
+            ) from None
+        except UnsupportedError:
             raise KernshardError(
                 f"cannot read {self.text!r}\n"
                 "  Use names, numbers, quoted labels, lists, comparisons, in, and, or, not, "
                 "if/else and + - * // %."
-            )
-        self.names = sorted({node.name for node in parts if isinstance(node, nodes.Name)})
+            ) from None
+
+        self.parts: list[nodes.Node] = [root]
+        for part in self.parts:
+            self.parts += () if name_of(part) else part.iter_child_nodes()
+        self.names = sorted(set(filter(None, map(name_of, self.parts))))
         if unknown := [name for name in self.names if name not in known]:
-            raise KernshardError(
-                *(f"unknown name {n!r}{choices(n, 'names here', known)}" for n in unknown)
-            )
-        self.comparisons = list(_comparisons(parts))
-        result = nodes.Assign(nodes.Name("result", "store"), _Numbered(self.names).visit(root))
-        program = nodes.Template([result]).set_lineno(1).set_environment(_SANDBOX)
-        self._evaluate = TemplateExpression(_SANDBOX.from_string(program), False)  # type: ignore[arg-type]
+            raise UnknownNamesError(unknown, known)
 
     def __call__(self, values: Mapping[str, object]) -> object:
-        read = tuple([values[name] for name in self.names])
-        if read not in self._results:
-            try:
-                self._results[read] = self._evaluate({f"v{i}": v for i, v in enumerate(read)})
-                bool(self._results[read])  # an `if` with no `else` is undefined
-            except (TypeError, ArithmeticError, TemplateError) as error:
-                given = dict(zip(self.names, read, strict=True))
-                raise KernshardError(f"{self.text!r} fails for {given}: {error}") from None
-        return self._results[read]
+        try:
+            return self._evaluate(values)
+        except (TypeError, ValueError, ArithmeticError) as error:
+            given = {name: values[name] for name in self.names}
+            raise KernshardError(f"{self.text!r} fails for {given}: {error}") from None
 
 
-class Comparison(NamedTuple):
-    """A name and a constant that `==`, `!=` or `in` sets side by side."""
-
-    name: str
-    value: object
-    is_part: bool
-    """As in `'bwd' in file`."""
-
-
-def _comparisons(parts: list[nodes.Node]) -> Iterator[Comparison]:
-    for node in parts:
-        if isinstance(node, nodes.Compare) and node.ops[0].op in {"eq", "ne", "in", "notin"}:
-            left, right = node.expr, node.ops[0].expr
-            name, other = (left, right) if isinstance(left, nodes.Name) else (right, left)
-            is_part = name is right and node.ops[0].op.endswith("in")
-            for item in other.items if isinstance(other, nodes.List | nodes.Tuple) else [other]:
-                if isinstance(name, nodes.Name) and isinstance(item, nodes.Const):
-                    yield Comparison(name.name, item.value, is_part)
-
-
-class CodeTemplate:
-    """C++ text with placeholders. Braces that name nothing, as in `{{1, 2}}`, stay C++."""
-
-    def __init__(self, text: str, known: Collection[str]) -> None:
-        self._parts: list[str | Expression] = []
-        for index, part in enumerate(_PLACEHOLDER.split(text.strip())):
-            if index % 2 == 0:
-                self._parts.append(part)
-            elif re.search(r"\b(?!true\b|false\b)[A-Za-z_]", part):
-                self._parts.append(Expression(part, known))
-            else:
-                self._parts.append("{{" + part + "}}")
-        self.names = sorted({n for p in self._parts if isinstance(p, Expression) for n in p.names})
-
-    def render(self, values: Mapping[str, object]) -> str:
-        return "".join([p if isinstance(p, str) else cpp_text(p(values)) for p in self._parts])
+class UnknownNamesError(KernshardError):
+    def __init__(self, names: list[str], known: Collection[str]) -> None:
+        super().__init__(*(f"unknown name {n!r}{choices(n, 'names here', known)}" for n in names))
+        self.names = names
 
 
 def cpp_text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def _parsed(text: str) -> nodes.Expr:
+    parser = Parser(_SYNTAX, text, state="variable")
+    root = parser.parse_expression()
+    if not parser.stream.eos:
+        parser.fail(f"unexpected {parser.stream.current.value!r}")
+    return root
+
+
 def _hint(text: str) -> str:
-    found = re.search(r"&&|\|\||!(?!=)|(?<![=!<>])=(?!=)", text)
-    return f"\n  Write {_C_OPERATORS[found[0]]!r} for {found[0]!r}." if found else ""
+    if odd := odd_character(" ".join(text.split())):
+        return f"\n  {odd}"
+    if found := _MISSPELLED.search(text):
+        return f"\n  Write {_OTHER_LANGUAGES.get(found[0], found[0].lower())!r} for {found[0]!r}."
+    if "{{" in text:
+        return "\n  Names stand without braces here."
+    if re.search(r"\b\d+[af]\b", text):
+        return "\n  Write an architecture as a number, and ask for its letter with suffix == 'a'."
+    return ""

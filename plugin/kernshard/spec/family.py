@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Literal
 
 from kernshard.arch import Arch
+from kernshard.bounds import FAMILY_TEXT, KEY_TEXT
 from kernshard.errors import KernshardError
-from kernshard.spec.expression import CodeTemplate, Expression, cpp_text
+from kernshard.spec.code_template import CodeTemplate
+from kernshard.spec.expression import Expression, cpp_text
 from kernshard.spec.sources import Sources
 
 Label = bool | int | str
@@ -95,7 +97,7 @@ class Family:
             text += f" This build is narrowed by {self.narrowing.description}."
         return text
 
-    @property
+    @cached_property
     def key_count(self) -> int:
         return math.prod(len(axis.values) for axis in self.axes)
 
@@ -119,38 +121,39 @@ class Family:
             for name, column in axis.columns.items()
         }
 
-    def axes_behind(self, names: Iterable[str]) -> set[int]:
-        """The places of the axes that decide the values of `names`."""
-        places = set()
-        for name in names:
-            if name in self.derived:
-                places |= self.axes_behind(self.derived[name].names)
-            elif name in self.columns:
-                places.add(self.columns[name][0])
-        return places
+    def names_behind(self, names: Iterable[str]) -> list[str]:
+        """`names` and all that they are derived from, each after what it reads."""
+        needed = set(names)
+        for name in reversed(self.derived):
+            if name in needed:
+                needed.update(self.derived[name].names)
+        return [name for name in (*self.columns, *self.options, *self.derived) if name in needed]
 
     def values(self, key: Key, names: Iterable[str]) -> dict[str, Option]:
-        """Those of `names` that are labels, fields, derived values or options, for `key`."""
+        """The labels, fields, options and derived values of `key`, for a `names_behind`."""
         found: dict[str, Option] = {}
         for name in names:
             if name in self.columns:
                 index, column = self.columns[name]
                 found[name] = column[key[index]]
-            elif rule := self.derived.get(name):
-                value = rule(self.values(key, rule.names))
-                if not isinstance(value, Label):
-                    raise KernshardError(
-                        f"{name} is {value!r}, not an integer, a boolean or C++ text"
-                    )
-                found[name] = value
             elif name in self.options:
                 found[name] = self.options[name]
+            elif isinstance(value := self.derived[name](found), Label):
+                found[name] = value
+            else:
+                raise KernshardError(f"{name} is {value!r}, not an integer, a boolean or C++ text")
         return found
 
+    @cached_property
+    def _behind_text(self) -> list[str]:
+        """What placeholders read, but for the axes themselves: those stand for their C++ text."""
+        return self.names_behind(set(self.function.names) - {axis.name for axis in self.axes})
+
     def instantiation(self, key: Key) -> str:
-        texts = {axis.name: axis.values[label] for axis, label in zip(self.axes, key, strict=True)}
-        others = [name for name in self.function.names if name not in texts]
-        return self.function.render(texts | self.values(key, others))
+        values = self.values(key, self._behind_text)
+        for axis, label in zip(self.axes, key, strict=True):
+            values[axis.name] = axis.values[label]
+        return self.function.render(values, min(KEY_TEXT, FAMILY_TEXT // self.key_count))
 
     def instantiation_if_any(self, key: Key) -> str:
         """For a pruned key, whose placeholders may fail, as by dividing by zero."""

@@ -54,7 +54,7 @@ class FamilyTable(msgspec.Struct, rename="kebab"):
         str, Meta(description="An expression: whether a key is built for a tier and a target.")
     ] = ""
     tiers: Annotated[
-        list[str | int | float] | str | int,
+        list[str | int | float] | str | int | float,
         Meta(
             description="The virtual architectures that the code is written for. "
             "By default each target is its own."

@@ -7,10 +7,10 @@ from typing import Any
 from kernshard.errors import KernshardError, Problems
 from kernshard.spec.axes import WHERE_NAMES
 from kernshard.spec.family import Option
+from kernshard.spec.switches import is_off
 from kernshard.spec.table import convert
 
 Default = bool | int | str | list[int | str]
-_FALSE = re.compile(r"|0|OFF|NO|FALSE|N|IGNORE|(?:.*-)?NOTFOUND", re.I)  # as for if(<variable>)
 _INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
 
 
@@ -38,7 +38,7 @@ def as_define(value: Option) -> str:
 
 def _parsed(text: str, default: Default) -> Default:
     if isinstance(default, bool):
-        return not _FALSE.fullmatch(text)
+        return not is_off(text)
     if isinstance(default, int):
         return _integer(text)
     if isinstance(default, str):

@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from kernshard.bounds import PROJECT_KEYS
 from kernshard.errors import KernshardError, Problems, located
 from kernshard.records import Budgets
+from kernshard.spec.budgets import read_budgets
 from kernshard.spec.family import Family, Option
 from kernshard.spec.family_reader import read_family
 from kernshard.spec.narrowing import narrowed
 from kernshard.spec.options import read_options
-from kernshard.spec.settings import Settings, read_budgets, read_settings
+from kernshard.spec.settings import NAMES, TABLES, Settings, read_settings
 from kernshard.spec.table import convert, read_toml
 
 _Table = dict[str, Any]
@@ -56,14 +59,20 @@ def spec_near(project: Path, env: Mapping[str, str]) -> Spec:
 
 def _read(table: _Table, file: Path, env: Mapping[str, str], defines: Mapping[str, str]) -> Spec:
     prefix = f"{file.name}: "
+    problems = Problems()
     if file.name == "pyproject.toml" or "tool" in table:
+        for key in (key for key in table if key in {"kernshard", *TABLES, *NAMES}):
+            inside = "tool.kernshard" + f".{key}" * (key != "kernshard")
+            problems.add(prefix + key, f"this would be ignored here; write it as {inside}")
         prefix += "tool.kernshard."
         with located(prefix.removesuffix(".")):
-            table = convert(convert(table.get("tool", {}), _Table).get("kernshard", {}), _Table)
+            tools = convert(table.get("tool", {}), _Table)
+            table = convert(tools.get("kernshard", {}), _Table)
+            for name in get_close_matches("kernshard", tools.keys() - {"kernshard"}, cutoff=0.85):
+                raise KernshardError(f"tool.{name} would be ignored; correct its spelling")
 
-    problems = Problems()
     folder = file.absolute().parent
-    tables: dict[str, _Table] = {"families": {}, "budgets": {}, "options": {}}
+    tables: dict[str, _Table] = {key: {} for key in TABLES}
     for key in tables:
         with problems.at(prefix + key):
             tables[key] = convert(table.pop(key, {}), _Table)
@@ -83,6 +92,12 @@ def _read(table: _Table, file: Path, env: Mapping[str, str], defines: Mapping[st
                 families[name.upper()] = read_family(name, entry, folder, place, options)
             except KernshardError as error:
                 problems.messages += error.messages
+    if (keys := sum(family.key_count for family in families.values())) > PROJECT_KEYS:
+        problems.add(
+            f"{prefix}families",
+            f"{keys:,} keys are over the limit of {PROJECT_KEYS:,} for a project\n"
+            "  Write axes that `where` prunes together as one list of tables.",
+        )
     problems.raise_any()
     return Spec(
         file.absolute(),

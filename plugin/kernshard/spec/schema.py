@@ -6,9 +6,10 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
+from kernshard.spec.budgets import BudgetTable
 from kernshard.spec.family_table import FORMS, FamilyTable
 from kernshard.spec.options import Default
-from kernshard.spec.settings import NAMES, BudgetTable, Settings, variable
+from kernshard.spec.settings import NAMES, Settings, variable
 
 _Schema = dict[str, Any]
 

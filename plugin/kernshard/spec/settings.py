@@ -8,9 +8,8 @@ import msgspec
 import platformdirs
 from msgspec import Meta
 
-from kernshard.errors import Problems
+from kernshard.errors import KernshardError, Problems
 from kernshard.machine import usable_cores
-from kernshard.records import Budgets
 from kernshard.spec.table import read_fields
 from kernshard.units import parse_size
 
@@ -76,6 +75,8 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab"):
 
 
 NAMES = [field.encode_name for field in msgspec.structs.fields(Settings)]
+TABLES = ("families", "budgets", "options")
+"""What a spec holds besides its settings."""
 JOB_VARIABLES = ("KERNSHARD_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS")
 
 
@@ -91,7 +92,7 @@ def read_settings(
 
     Relative paths start at `folder`.
     """
-    values = read_fields(table, Settings, prefix, problems)
+    values = read_fields(table, Settings, prefix, problems, *TABLES)
     places = {name: prefix + name.replace("_", "-") for name in values}
 
     def take(source: str, name: str) -> None:
@@ -110,29 +111,18 @@ def read_settings(
             take(source, "jobs")
     for name, value in values.items():
         if name in {"report_dir", "cache_dir", "only_called"} and value:
-            values[name] = str(folder / Path(value).expanduser())
-    for name in values.keys() & {"memory", "cache_size"}:
+            with problems.at(places[name]):
+                values[name] = _path(value, folder)
+    for name in sorted(values.keys() & {"memory", "cache_size"}):
         with problems.at(places[name]):
             parse_size(values[name])
     return Settings(**values), places
 
 
-class BudgetTable(msgspec.Struct, rename="kebab"):
-    """Limits beyond which `kernshard report` fails."""
-
-    cpu_seconds: Annotated[
-        Annotated[float, Meta(gt=0)] | None, Meta(description="CPU time of the whole build.")
-    ] = None
-    peak_memory: Annotated[
-        str | int | None, Meta(description="Peak memory of all jobs together.")
-    ] = None
-    wheel_size: Annotated[str | int | None, Meta(description="The size of the wheel.")] = None
-
-
-def read_budgets(table: dict[str, Any], prefix: str, problems: Problems) -> Budgets:
-    values = read_fields(table, BudgetTable, prefix, problems)
-    sizes = {}
-    for name in values.keys() - {"cpu_seconds"}:
-        with problems.at(prefix + name.replace("_", "-")):
-            sizes[name] = parse_size(values[name])
-    return Budgets(values.get("cpu_seconds"), sizes.get("peak_memory"), sizes.get("wheel_size"))
+def _path(text: str, folder: Path) -> str:
+    if "\0" in text:
+        raise KernshardError(f"{text!r} is not a path")
+    try:
+        return str(folder / Path(text).expanduser())
+    except RuntimeError:
+        raise KernshardError(f"there is no home folder for {text!r}; write the full path") from None

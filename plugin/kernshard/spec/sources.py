@@ -1,18 +1,19 @@
-"""The files of a `sources` family."""
+"""The files that a family names: its headers, or those of `sources`."""
 
 import glob
 import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
+from kernshard.bounds import check_size
 from kernshard.errors import KernshardError, choices
 from kernshard.files import is_generated_folder
 from kernshard.spec.independence import Independence
 
-SUFFIXES = {"cuda": (".cu",), "cxx": (".cpp", ".cc", ".cxx", ".c++", ".C")}
+_SUFFIXES = {"cuda": (".cu",), "cxx": (".cpp", ".cc", ".cxx", ".c++", ".C")}
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,17 @@ class Sources:
 
     def path(self, file: object) -> str:
         return os.path.normpath(self.folder / str(file))
+
+    def language(self, given: str | None) -> str:
+        """That of all the files: the one that the spec gives, or else that of their suffix."""
+        language = given or ("cuda" if any(f.endswith(".cu") for f in self.files) else "cxx")
+        for file in self.files:
+            if not file.endswith(_SUFFIXES[language]):
+                raise KernshardError(
+                    f"{file} is not a {' or '.join(_SUFFIXES[language][:3])} file\n"
+                    "  Exclude it, or give it to a family of its own language."
+                )
+        return language
 
     @cached_property
     def independence(self) -> Independence:
@@ -49,16 +61,33 @@ def read_sources(folder: Path, patterns: Sequence[str], exclude: Sequence[str]) 
     if exclude and not files:
         raise KernshardError("`exclude` leaves no file")
     for file in files:
-        check_includable(folder / file)
+        _check_includable(path := folder / file)
+        check_size(path, "C++ file", path.stat().st_size)
     return Sources(folder, tuple(patterns), tuple(files))
 
 
-def check_includable(file: Path) -> None:
-    if re.search(r'["\\\n\r]', str(file)):
+def read_header(entry: str, folder: Path) -> str:
+    """An entry of `definitions` or its like, as `Family` keeps it."""
+    if re.fullmatch(r"<[^<>\n]+>", entry.strip()):
+        return entry.strip()
+    file = folder / entry.strip().replace("\\", "/")
+    if not file.is_file():
+        raise KernshardError(
+            f"there is no file {str(file)!r}\n"
+            '  Paths start at the spec\'s folder. Write "<lib/header.h>" for the include path.'
+        )
+    _check_includable(file)
+    return str(file.relative_to(folder) if file.is_relative_to(folder) else file)
+
+
+def _check_includable(file: Path) -> None:
+    if re.search(r'["\\\x00-\x08\n-\x1f\ud800-\udfff]', str(file)):
         raise KernshardError(f"#include cannot spell the path {str(file)!r}")
 
 
 def _tidied(pattern: str) -> str:
+    if "\0" in pattern:
+        raise KernshardError(f"{pattern!r} is not a path")
     return os.path.normpath(pattern.strip().replace("\\", "/"))
 
 
@@ -67,12 +96,13 @@ def _matches(folder: Path, pattern: str) -> list[str]:
         return [os.path.relpath(folder / pattern, folder)]
     found = (folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207 - takes absolute patterns
     base = folder / re.split(r"[^/]*[*?\[]", pattern)[0]
-    return sorted(
-        os.path.relpath(file, folder)
-        for file in found
-        if file.is_file()
-        and not any(is_generated_folder(p) for p in file.parents if base in p.parents)
-    )
+
+    @cache
+    def is_generated(place: Path) -> bool:
+        return base in place.parents and (is_generated_folder(place) or is_generated(place.parent))
+
+    wanted = (file for file in found if file.is_file() and not is_generated(file.parent))
+    return sorted(os.path.relpath(file, folder) for file in wanted)
 
 
 def _neighbours(folder: Path, pattern: str) -> str:
