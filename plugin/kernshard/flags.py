@@ -2,11 +2,16 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from kernshard.errors import KernshardError
 
+FIRST_OPTION = "-forward-unknown-to-host-compiler"
+"""What CMake starts each of nvcc's command lines with."""
+THREAD_OPTIONS = "_KERNSHARD_THREADS"
+"""The variable in which the gate gives a shard its options for threads."""
+FLAG_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
 _ARCHITECTURE = {
     "-gencode",
     "--generate-code",
@@ -38,6 +43,12 @@ def _split(arguments: Iterable[str], names: set[str]) -> tuple[list[str | None],
             if _FORWARDING.fullmatch(argument):  # what follows belongs to another tool
                 others.append(next(remaining, None))
     return others, values
+
+
+def with_environment_flags(arguments: Iterable[str], env: Mapping[str, str]) -> list[str]:
+    """The arguments between those that nvcc would add from its variables, which have no quoting."""
+    before, after = (env.get(name, "").split() for name in FLAG_VARIABLES)
+    return [*before, *arguments, *after]
 
 
 def asked_threads(arguments: Iterable[str]) -> int | None:

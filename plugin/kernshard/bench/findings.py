@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from kernshard.bench.prediction import plan_for, predict
 from kernshard.costs import FILE_NAME, read_costs
-from kernshard.plan.counting import shards_wall_time
 from kernshard.plan.layouts import OURS, Layout
 from kernshard.plan.packing import pack
+from kernshard.plan.timeline import shards_wall_time
 from kernshard.project import Project
 from kernshard.records import Report
 from kernshard.report.summary import Table

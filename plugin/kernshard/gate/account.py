@@ -5,8 +5,8 @@ from itertools import groupby
 from pathlib import Path
 
 from kernshard.gate.session import Session
-from kernshard.gate.work import library_plans
 from kernshard.machine import usable_cores
+from kernshard.plan.stored import library_plans
 from kernshard.records import VERSION, Job, Report, Status
 
 _MEMORY_POINTS = 1500

@@ -35,22 +35,21 @@ class Estimator:
         measured = self._history.get(work.identity)
         return measured.seconds if measured else None
 
-    def memory(self, work: Work, growing: Iterable[tuple[Work, int]]) -> int:
-        """`growing` holds the running jobs, with their peaks so far."""
+    def thread_bytes(self, work: Work, growing: Iterable[tuple[Work, int]]) -> int:
+        """`growing` holds the running jobs, with what each of their threads has needed so far."""
         if measured := self._history.get(work.identity):
-            return int(measured.bytes_per_thread * _MARGIN) * work.threads
+            return int(measured.bytes_per_thread * _MARGIN)
         if work.shard and work.shard.predicted_bytes:
-            return work.shard.predicted_bytes * work.threads
+            return work.shard.predicted_bytes
         kin = _kin(work)
         if peaks := self._peaks[kin]:
-            return int(peaks[int(len(peaks) * _QUANTILE)] * _MARGIN) * work.threads
+            return int(peaks[int(len(peaks) * _QUANTILE)] * _MARGIN)
         guess = _FIRST_GUESS_CUDA if work.is_cuda else _FIRST_GUESS_OTHER
-        so_far = [peak // other.threads for other, peak in growing if _kin(other) == kin]
-        return max([guess, *so_far]) * work.threads
+        return max([guess, *(size for other, size in growing if _kin(other) == kin)])
 
-    def learn(self, work: Work, seconds: float, peak: int) -> None:
-        self._history[work.identity] = Measured(round(seconds, 3), peak // work.threads)
-        bisect.insort(self._peaks[_kin(work)], peak // work.threads)
+    def learn(self, work: Work, seconds: float, thread_bytes: int) -> None:
+        self._history[work.identity] = Measured(round(seconds, 3), thread_bytes)
+        bisect.insort(self._peaks[_kin(work)], thread_bytes)
 
     def save(self) -> None:
         write_if_changed(self._file, msgspec.json.encode(self._history))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import TypeVar
 
 LOOKAHEAD = 32
@@ -32,28 +33,29 @@ def admit(
     long as it would not fit without them either. So no core idles early, and no job starves.
     A job that is larger than everything runs alone, if `may_exceed`.
     """
+    started: list[C] = []
+    used_cores = sum(job.cores for job in running)
+    used_memory = sum(job.memory for job in running)
 
-    def fits(job: Claim, beside: Sequence[Claim]) -> bool:
-        if not beside:
-            return may_exceed or job.memory <= memory
-        return (
-            job.cores + sum(other.cores for other in beside) <= cores
-            and job.memory + sum(other.memory for other in beside) <= memory
-        )
+    def fits(job: Claim, other_cores: int, other_memory: int) -> bool:
+        return job.cores + other_cores <= cores and job.memory + other_memory <= memory
 
-    active = list(running)
     passed_over = False
-    for job in sorted(waiting, key=lambda job: job.rank):
-        if sum(other.cores for other in active) >= cores:
+    for job in sorted(waiting, key=attrgetter("rank")):
+        if used_cores >= cores:
             break
-        if fits(job, active):
-            active.append(job)
+        is_alone = not running and not started
+        if (may_exceed or job.memory <= memory) if is_alone else fits(job, used_cores, used_memory):
+            started.append(job)
+            used_cores += job.cores
+            used_memory += job.memory
         elif not passed_over:
             passed_over = True
+            active = (*running, *started)
             ahead = [a for a in active if a.rank < job.rank or 0 < a.started < job.queued]
-            if not ahead or fits(job, ahead):
+            if not ahead or fits(job, sum(a.cores for a in ahead), sum(a.memory for a in ahead)):
                 break
-    return active[len(running) :]
+    return started
 
 
 def to_stop(used: dict[C, int], stoppable: Sequence[C], memory: float) -> list[C]:

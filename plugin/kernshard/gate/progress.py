@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from kernshard.gate.scheduler import Scheduler
-from kernshard.gate.work import PlannedShard
-from kernshard.plan.counting import wall_time
+from kernshard.plan.stored import PlannedShard
+from kernshard.plan.timeline import wall_time
 from kernshard.units import count, format_seconds, format_size
 
 _TERMINAL_SECONDS = 10.0
@@ -56,7 +56,7 @@ def describe_progress(scheduler: Scheduler, shards: Sequence[PlannedShard]) -> s
 
     predicted = {shard.name: shard.predicted_seconds for shard in shards}
     timed = [(job.seconds, predicted[job.shard]) for job in finished if job.shard in predicted]
-    pace = sum(t for t, _ in timed) / sum(p for _, p in timed) if timed else 1.0
+    pace = sum(t for t, _ in timed) / (sum(p for _, p in timed) or 1.0) if timed else 1.0
     plain = [job.seconds for job in finished if not job.shard]
     typical = sum(plain) / len(plain) if plain else 0.0
 
@@ -65,7 +65,7 @@ def describe_progress(scheduler: Scheduler, shards: Sequence[PlannedShard]) -> s
         guess = ticket.work.shard.predicted_seconds * pace if ticket.work.shard else typical
         elapsed = scheduler.now() - ticket.started if ticket.started else 0.0
         rest.append(max((ticket.expected_seconds or guess) - elapsed, 0.0))
-    seconds = wall_time(rest, max(len(scheduler.running), 1))
+    seconds = wall_time(((seconds, 1, 0.0, 1) for seconds in rest), max(len(scheduler.running), 1))
     measured = any(t.expected_seconds for t in tickets) or any(s.predicted_bytes for s in shards)
     if not finished and not measured:
         forecast = "time left not known yet"

@@ -18,6 +18,8 @@ class Usage:
     runs_nvcc: bool
     now: int = 0
     peak: int = 0
+    largest: int = 0
+    """The peak of one process."""
     tools: dict[int, Tool] = field(default_factory=dict)
 
 
@@ -57,6 +59,7 @@ class Sampler:
         process = self._processes[pid]
         size = process.memory_info().rss
         usage.now += size
+        usage.largest = max(usage.largest, size)
         if not usage.runs_nvcc:
             return
         if pid not in usage.tools and (name := process.name()) in {"cicc", "ptxas"}:

@@ -12,6 +12,7 @@ import psutil
 from kernshard.gate.caches import Caches
 from kernshard.gate.estimates import Estimator
 from kernshard.gate.ledger import Entry, Ledger
+from kernshard.gate.lending import Lender, can_borrow
 from kernshard.gate.outputs import Digests, dependencies, fingerprint
 from kernshard.gate.policy import admit, to_stop
 from kernshard.gate.sampler import Sampler, Usage
@@ -38,6 +39,7 @@ class Scheduler:
         free_memory: Callable[[], int],
         estimator: Estimator,
         ledger: Ledger,
+        lender: Lender,
         caches: Caches,
         scratch: str,
         keep_going: bool,
@@ -53,6 +55,8 @@ class Scheduler:
         self._free_memory = free_memory
         self.estimator = estimator
         self._ledger = ledger
+        self._lender = lender
+        self._cores = usable_cores()
         self._caches = caches
         self._scratch = scratch
         self._keep_going = keep_going
@@ -77,12 +81,14 @@ class Scheduler:
         remote = self._caches.is_remote(work)
         cores = 1 if work.shard and work.shard.oversubscribed else work.threads
         if self._caches.cluster_cores:  # `jobs` counts the cluster's cores, and this runs on ours
-            cores *= max(self.jobs // usable_cores(), 1)
+            cores *= max(self.jobs // self._cores, 1)
         ticket = Ticket(
             rank=(-seconds if seconds is not None and work.kind == "compile" else -math.inf, order),
             queued=self.now(),
             cores=1 if remote else min(cores, self.jobs),
             remote=remote,
+            threads=work.threads,
+            most_threads=work.most_threads,
             usage=Usage(work.is_cuda),
             work=work,
             connection=connection,
@@ -101,7 +107,7 @@ class Scheduler:
     ) -> None:
         """`largest` is the peak of its largest process, which sampling may have missed."""
         work, usage = ticket.work, ticket.usage
-        usage.peak = max(usage.peak, largest)
+        usage.peak, usage.largest = max(usage.peak, largest), max(usage.largest, largest)
         if status and ticket.stopping:
             self._requeue(ticket, "stopped", cpu, int(usage.peak * _ROOM_AFTER_STOP))
         elif starved and work.repeatable and ticket.kills < _MOST_KILLS:
@@ -115,7 +121,9 @@ class Scheduler:
             if not status and work.kind == "compile":
                 job.fingerprint = fingerprint(work, dependencies(work), self._digests)
             if not status and not cached and work.measurable:
-                self.estimator.learn(work, job.seconds, usage.peak)
+                # The help that it had this time must not make it look short.
+                seconds = max(job.seconds, cpu) if ticket.borrows else job.seconds
+                self.estimator.learn(work, seconds, ticket.measured_thread_bytes)
             if not self.running and not self.waiting:
                 self.on_idle(work)
             with suppress(OSError):
@@ -141,14 +149,23 @@ class Scheduler:
         stoppable = [
             t for t in staying if t.work.kind == "compile" and t.group and t.work.measurable
         ]
-        for ticket in to_stop(staying, stoppable, self.capacity):
+        stopped = to_stop(staying, stoppable, self.capacity)
+        if len(self.running) == 1 and self.used > self.capacity:
+            stopped = [ticket for ticket in stoppable if self._could_narrow(ticket)]
+        for ticket in stopped:
             ticket.stopping = True
             kill_group(ticket.group)
+
+    def _could_narrow(self, ticket: Ticket) -> bool:
+        """Whether it would need less memory with one thread."""
+        return ticket.most_threads > 1 and ticket.usage.now > ticket.measured_thread_bytes
 
     @property
     def must_poll(self) -> bool:
         """Whether a job may become able to start without any launcher saying so."""
-        return bool(self.waiting) and (self._settling() or bool(self._custom_commands()))
+        return bool(self.waiting) and bool(
+            self._lender.lent or self._settling() or self._custom_commands()
+        )
 
     def _settling(self) -> bool:
         arrivals = [ticket.queued for ticket in self.waiting if ticket.work.kind == "compile"]
@@ -169,22 +186,30 @@ class Scheduler:
     def admit(self) -> None:
         """Start what fits, beside what the machine's other builds have been promised."""
         self._reap_custom_commands()
-        has_room = sum(ticket.cores for ticket in self.running) < self.jobs and not self._settling()
+        self._lender.withdraw(self.running)
+        slots = self.jobs - self._lender.lent
+        has_room = sum(ticket.cores for ticket in self.running) < slots and not self._settling()
         candidates = self.waiting if has_room and not self._winding_down() else []
-        growing = [(ticket.work, ticket.usage.peak) for ticket in self.running]
-        for ticket in (*self.running, *candidates):
-            estimate = 0 if ticket.remote else self.estimator.memory(ticket.work, growing)
-            ticket.memory = max(estimate, ticket.at_least, ticket.usage.peak)
+        self._estimate(candidates)
 
         with self._ledger.turn():
-            if candidates:
+            if candidates or (has_room and any(ticket.borrows for ticket in self.running)):
                 others = self._ledger.others()
                 free = self._free_memory() + self.used - sum(other.promised for other in others)
                 room = min(self._budget, free)
-                alone = self._may_exceed(others, free)
-                for ticket in admit(candidates, self.running, self.jobs, room, alone):
-                    self._start(ticket)
+                unlent = room - self._lender.lent_bytes(self.running)
+                alone = bool(candidates) and self._may_exceed(others, free)
+                self._start(admit(candidates, self.running, slots, unlent, alone), room)
             self._ledger.write(self._entry())
+
+    def _estimate(self, candidates: list[Ticket]) -> None:
+        growing = [(ticket.work, ticket.measured_thread_bytes) for ticket in self.running]
+        for ticket in (*self.running, *candidates):
+            each = 0 if ticket.remote else self.estimator.thread_bytes(ticket.work, growing)
+            ticket.thread_bytes = max(each, ticket.measured_thread_bytes)
+            if not ticket.started:
+                ticket.narrow(self.capacity // max(each, 1))
+            ticket.memory = max(each * ticket.threads, ticket.at_least, ticket.usage.peak)
 
     def _winding_down(self) -> bool:
         """After a failure the build tool waits for all it started, so the queue is cancelled."""
@@ -216,11 +241,18 @@ class Scheduler:
         groups = [(ticket.group, ticket.created) for ticket in ours if ticket.group]
         return Entry(promised, groups, bool(ours), self._starving_since)
 
-    def _start(self, ticket: Ticket) -> None:
-        self.waiting.remove(ticket)
-        self.running.append(ticket)
-        ticket.started = self.now()
-        env = self._caches.environment(ticket.work)
+    def _start(self, tickets: list[Ticket], memory: float) -> None:
+        for ticket in tickets:
+            self.waiting.remove(ticket)
+            self.running.append(ticket)
+            ticket.started, ticket.borrows = self.now(), can_borrow(ticket)
+        if not self.waiting:
+            self._lender.share(tickets, self.running, min(self.jobs, self._cores), memory)
+        for ticket in tickets:
+            self._send_order(ticket)
+
+    def _send_order(self, ticket: Ticket) -> None:
+        env = self._caches.environment(ticket.work) | self._lender.environment(ticket)
         if ticket.work.measurable:  # else the job may start a server, which outlives the folder
             env["TMPDIR"] = self._scratch
         order = (
@@ -235,11 +267,15 @@ class Scheduler:
         self, ticket: Ticket, outcome: Outcome, cpu: float | None, cached: bool = False
     ) -> Job:
         self.running.remove(ticket)
+        if ticket.borrows and outcome != "done":
+            self._lender.write_off()
         self.records.append(ticket.record(outcome, self.now(), cpu, cached))
         return self.records[-1]
 
     def _requeue(self, ticket: Ticket, outcome: Outcome, cpu: float, at_least: int) -> None:
         self._retire(ticket, outcome, cpu)
+        ticket.narrow(1)
+        ticket.most_threads = min(ticket.most_threads, 1)
         if outcome == "stopped":
             # Those that it made way for may still be growing, so it must not come straight back.
             rest = sum(max(other.memory, other.usage.peak) for other in self.running)

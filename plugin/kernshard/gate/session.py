@@ -15,12 +15,14 @@ from pathlib import Path
 from kernshard.gate.caches import Caches
 from kernshard.gate.estimates import Estimator
 from kernshard.gate.ledger import Ledger
+from kernshard.gate.lending import Lender
 from kernshard.gate.progress import Progress
 from kernshard.gate.scheduler import Scheduler
 from kernshard.gate.server import Server
-from kernshard.gate.work import Describer, library_plans
+from kernshard.gate.work import Describer
 from kernshard.launcher import client
 from kernshard.machine import memory_gauge, usable_cores
+from kernshard.plan.stored import library_plans
 from kernshard.spec import Spec
 
 
@@ -65,6 +67,7 @@ def gated(
             memory_gauge(),
             estimator,
             ledger,
+            stack.enter_context(closing(Lender())),
             caches,
             scratch,
             keep_going,

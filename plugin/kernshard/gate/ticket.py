@@ -9,6 +9,10 @@ from kernshard.gate.policy import Claim
 from kernshard.gate.sampler import Usage
 from kernshard.gate.work import Work
 from kernshard.records import Job, Outcome
+from kernshard.units import MIB
+
+# The launchers, nvcc itself and a shell, which last while the tools come and go.
+_DRIVER_BYTES = 64 * MIB
 
 
 @dataclass(eq=False, kw_only=True)
@@ -17,6 +21,12 @@ class Ticket(Claim):
     connection: socket.socket
     expected_seconds: float | None
     remote: bool
+    threads: int
+    most_threads: int
+    """How many the gate may give it; 0 if their number is fixed."""
+    borrows: bool = False
+    """Whether it takes idle cores as it goes."""
+    thread_bytes: int = 0
     at_least: int = 0
     """Bytes that earlier runs of it have shown to be too few."""
     kills: int = 0
@@ -24,6 +34,19 @@ class Ticket(Claim):
     group: int = 0
     created: float = 0.0
     usage: Usage
+
+    @property
+    def measured_thread_bytes(self) -> int:
+        """Where threads come and go, the largest process tells more than their sum."""
+        if self.work.most_threads:
+            return min(self.usage.peak, self.usage.largest + _DRIVER_BYTES)
+        return self.usage.peak // self.threads
+
+    def narrow(self, threads: int) -> None:
+        """Use no more threads than this, unless their number is fixed."""
+        if self.most_threads:
+            self.threads = max(min(self.threads, threads), 1)
+            self.cores = min(self.cores, self.threads)
 
     def record(self, outcome: Outcome, end: float, cpu: float | None, cached: bool = False) -> Job:
         work = self.work

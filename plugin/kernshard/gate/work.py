@@ -2,42 +2,17 @@
 
 import os
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-import msgspec
-
-from kernshard.files import read_cached
-from kernshard.flags import asked_threads
+from kernshard.flags import FIRST_OPTION, asked_threads, with_environment_flags
+from kernshard.plan.stored import PlannedShard, read_library_plan
 
 Kind = Literal["compile", "link", "custom"]
 _SERVER_BACKED = {"sccache", "distcc", "icecc"}
-
-
-class PlannedShard(msgspec.Struct):
-    name: str
-    family: str
-    gencodes: list[str]
-    key_texts: list[str]
-    threads: int
-    oversubscribed: bool
-    predicted_seconds: float
-    predicted_bytes: int | None
-    form: str = "function"
-
-
-class LibraryPlan(msgspec.Struct):
-    """What the gate reads of a library's `plan.json`."""
-
-    targets: list[str] = []
-    shards: list[PlannedShard] = []
-    tiered_families: list[str] = []
-    warnings: list[str] = []
-    options: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -51,6 +26,8 @@ class Work:
     command: Sequence[str]
     shard: PlannedShard | None
     threads: int
+    most_threads: int
+    """How many threads it could use, if their number is the gate's to choose. Else 0."""
     measurable: bool
     """False if a server does the work, out of the launcher's sight."""
 
@@ -60,7 +37,7 @@ class Work:
 
     @cached_property
     def is_cuda(self) -> bool:
-        return "-forward-unknown-to-host-compiler" in self.command and self.kind == "compile"
+        return FIRST_OPTION in self.command and self.kind == "compile"
 
     @property
     def repeatable(self) -> bool:
@@ -74,9 +51,7 @@ class Describer:
     def __init__(self, project: Path, build_dir: Path, cores: int, env: Mapping[str, str]) -> None:
         self._roots = [(f"{build_dir}/", "<build>/"), (f"{project}/", "")]
         self._cores = cores
-        self._nvcc_flags = shlex.split(
-            f"{env.get('NVCC_PREPEND_FLAGS', '')} {env.get('NVCC_APPEND_FLAGS', '')}"
-        )
+        self._env = env
         self._shards: dict[Path, dict[str, PlannedShard]] = {}
 
     def describe(
@@ -86,14 +61,15 @@ class Describer:
             source, library = source.removesuffix(".") or "a custom command", ""
         file = Path(os.path.normpath(Path(cwd, source)))
         shard = self._shards_beside(file).get(file.stem) if kind == "compile" else None
-        threads = shard.threads if shard else 1
-        if "-forward-unknown-to-host-compiler" in command:
-            threads = self._threads([*command, *self._nvcc_flags], shard) or threads
+        threads, most = 1, 0
+        if FIRST_OPTION in command:
+            if asked := self._threads(with_environment_flags(command, self._env), shard):
+                threads = asked
+            elif shard:
+                threads, most = shard.threads, len(shard.gencodes)
         measurable = not any(word.rpartition("/")[2] in _SERVER_BACKED for word in command[:16])
-        name = self._name(file)
-        return Work(
-            kind, name, library, Path(cwd, output), Path(cwd), command, shard, threads, measurable
-        )
+        places = (self._name(file), library, Path(cwd, output), Path(cwd))
+        return Work(kind, *places, command, shard, threads, most, measurable)
 
     def _name(self, file: Path) -> str:
         text = os.fsencode(file).decode(errors="replace")
@@ -118,13 +94,3 @@ class Describer:
         gencodes = shard.gencodes if shard else re.findall(r"code=\S+", " ".join(command))
         archs = {n for g in gencodes for n in re.findall(r"\d+", g.partition("code=")[2])}
         return min(asked or self._cores, len(archs) or self._cores)
-
-
-def read_library_plan(folder: Path) -> LibraryPlan:
-    return read_cached(folder / "plan.json", LibraryPlan, LibraryPlan())
-
-
-def library_plans(build_dir: Path) -> list[LibraryPlan]:
-    index = build_dir / "kernshard/libraries.txt"
-    folders = os.fsdecode(index.read_bytes()).splitlines() if index.is_file() else []
-    return [read_library_plan(Path(folder)) for folder in folders if folder]

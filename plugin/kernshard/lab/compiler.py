@@ -16,11 +16,16 @@ from typing import TypeVar
 from kernshard.arch import gencode_flags
 from kernshard.codegen.library import shard_text
 from kernshard.errors import KernshardError
-from kernshard.flags import with_options_files_read, without_architectures
+from kernshard.flags import (
+    FLAG_VARIABLES,
+    with_environment_flags,
+    with_options_files_read,
+    without_architectures,
+)
 from kernshard.gate.session import Session, gated
-from kernshard.gate.work import LibraryPlan, library_plans
 from kernshard.launcher import client
 from kernshard.plan.model import Group, Shard
+from kernshard.plan.stored import LibraryPlan, library_plans
 from kernshard.project import Project
 from kernshard.records import Job
 
@@ -92,9 +97,7 @@ class Lab:
             ]
             words += [*command, *gencode_flags(group.images), "-c", source, "-o", output]
             words += [option.replace("{}", name) for option in options]
-            env = {
-                k: v for k, v in os.environ.items() if not k.startswith("NVCC_") or "FLAGS" not in k
-            }
+            env = {k: v for k, v in os.environ.items() if k not in FLAG_VARIABLES}
             env |= self.session.env | {"CCACHE_DISABLE": "1"}
             done = subprocess.run(words, cwd=cwd, env=env, capture_output=True)  # type: ignore[arg-type]
             messages = os.fsdecode(done.stdout + done.stderr)
@@ -144,9 +147,6 @@ def open_lab(project: Project) -> Iterator[Lab]:
 
 def _commands(build_dir: Path, plans: list[LibraryPlan]) -> dict[str, tuple[Path, list[str]]]:
     shards = {shard.name: shard for plan in plans for shard in plan.shards}
-    before, after = (
-        shlex.split(os.environ.get(f"NVCC_{end}_FLAGS", "")) for end in ("PREPEND", "APPEND")
-    )
     commands: dict[str, tuple[Path, list[str]]] = {}
     for entry in json.loads((build_dir / "compile_commands.json").read_bytes()):
         if shard := shards.get(Path(entry["file"]).stem):
@@ -154,7 +154,7 @@ def _commands(build_dir: Path, plans: list[LibraryPlan]) -> dict[str, tuple[Path
             program, *words = shlex.split(entry["command"])
             if entry["file"].endswith(".cu"):
                 words = without_architectures(
-                    with_options_files_read([*before, *words, *after], cwd)
+                    with_options_files_read(with_environment_flags(words, os.environ), cwd)
                 )
             for option in ("-o", "-c"):
                 del words[words.index(option) : words.index(option) + 2]

@@ -1,14 +1,17 @@
 """Compiles a shard with exactly its planned images, and keeps its host code to itself."""
 
 import os
-import shlex
 import subprocess
 from pathlib import Path
 
 from kernshard.errors import located
 from kernshard.flags import (
+    FIRST_OPTION,
+    FLAG_VARIABLES,
+    THREAD_OPTIONS,
     asked_threads,
     refuse_unsafe,
+    with_environment_flags,
     with_options_files_read,
     without_architectures,
 )
@@ -38,15 +41,13 @@ def compile_shard(objcopy: str, readelf: str, command: list[str]) -> int:
 
     env = dict(os.environ)
     if gencodes:
-        # nvcc adds these variables to its arguments. Spelled out, they can be filtered too.
-        before = shlex.split(env.pop("NVCC_PREPEND_FLAGS", ""))
-        after = shlex.split(env.pop("NVCC_APPEND_FLAGS", ""))
-        start = command.index("-forward-unknown-to-host-compiler")
-        arguments = with_options_files_read([*before, *command[start:], *after])
+        # Spelled out, the options from nvcc's variables can be filtered too.
+        start = command.index(FIRST_OPTION)
+        arguments = with_options_files_read(with_environment_flags(command[start:], env))
         command = [*command[:start], *gencodes, *without_architectures(arguments)]
-        threads = source.with_suffix(".threads")
-        if threads.exists() and asked_threads(arguments) is None:
-            env["NVCC_PREPEND_FLAGS"] = f"--threads={threads.read_text()}"
+        env = {name: value for name, value in env.items() if name not in FLAG_VARIABLES}
+        if asked_threads(arguments) is None and (threads := _thread_options(source)):
+            env["NVCC_PREPEND_FLAGS"] = threads  # where no compiler cache hashes them
     with located(source.name):
         refuse_unsafe(command)
 
@@ -68,6 +69,14 @@ def compile_shard(objcopy: str, readelf: str, command: list[str]) -> int:
             add_aliases(compiled, f".{scope}")
         compiled.replace(output)
     return status if status >= 0 else 128 - status
+
+
+def _thread_options(source: Path) -> str | None:
+    """The gate's, or without a gate the plan's."""
+    planned = source.with_suffix(".threads")
+    if THREAD_OPTIONS not in os.environ and planned.exists():
+        return f"--threads={planned.read_text()}"
+    return os.environ.get(THREAD_OPTIONS)
 
 
 def _last(command: list[str], option: str) -> int:

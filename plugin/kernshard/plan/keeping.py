@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from kernshard.costs import Costs
-from kernshard.plan.counting import shards_wall_time
 from kernshard.plan.model import Group, Plan, Shard
 from kernshard.plan.packing import pack, shard_name
 from kernshard.plan.pricing import price
+from kernshard.plan.timeline import shards_wall_time
 
 # Repacking costs one full build now, so the old shards must waste about as much in a later one.
 _WASTEFUL = 2.0
@@ -59,8 +59,7 @@ def keep(fresh: Plan, compiled: Sequence[Compiled], costs: Costs) -> Plan:
 
 def _as_shard(group: Group, name: str, threads: int, costs: Costs) -> Shard:
     priced = price(group, costs.families.get(group.family.name), threads)
-    cost = priced.seconds(0, len(priced)), priced.peak_bytes(len(priced))
-    return Shard(group.family, group.images, group.instantiations, name, *cost, threads)
+    return replace(priced.shard(name, 0, len(priced)), instantiations=group.instantiations)
 
 
 def _renamed(shard: Shard, taken: set[str]) -> Shard:

@@ -28,6 +28,10 @@ class Group:
     def keys(self) -> list[Key]:
         return [key for instantiation in self.instantiations for key in instantiation.keys]
 
+    @property
+    def cubins(self) -> int:
+        return sum(not image.is_ptx for image in self.images)
+
 
 @dataclass(frozen=True)
 class Shard(Group):
@@ -38,6 +42,9 @@ class Shard(Group):
     peak_bytes: int | None
     """Predicted, if the family's costs were measured."""
     threads: int = 1
+    """How many of its tiers compile at once."""
+    assembling: float = 0.0
+    """The part of `cost` that is ptxas's, and that idle cores can share."""
     oversubscribed: bool = False
     """Whether its threads come on top of `jobs`, as in the layouts of other projects."""
 

@@ -5,8 +5,15 @@ import math
 from dataclasses import dataclass, replace
 
 from kernshard.costs import FamilyCosts, Seconds
-from kernshard.plan.model import Group
+from kernshard.plan.model import Group, Shard
 from kernshard.spec.expression import cpp_text
+from kernshard.units import GIB
+
+# A shard holds this many instantiations at most, until their memory has been measured.
+_SAFE_SIZE = 64
+_MOST_BYTES = 3 * GIB
+# Bounds the work that an error throws away.
+_LARGEST_SIZE = 256
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,8 @@ class Priced:
     """For each instantiation, the seconds of a file that holds it alone."""
     running_total: list[float]
     """For each instantiation, the seconds that it and those before add to a file."""
+    assembling: list[float]
+    """The same for ptxas alone, after a first 0."""
 
     def __len__(self) -> int:
         return len(self.opening)
@@ -29,7 +38,29 @@ class Priced:
     def seconds(self, start: int, stop: int) -> float:
         return self.opening[start] + self.running_total[stop - 1] - self.running_total[start]
 
-    def peak_bytes(self, size: int) -> int | None:
+    def shard(self, name: str, start: int, stop: int) -> Shard:
+        return Shard(
+            self.group.family,
+            self.group.images,
+            self.group.instantiations[start:stop],
+            name,
+            self.seconds(start, stop),
+            self._peak_bytes(stop - start),
+            self.threads,
+            self.assembling[stop] - self.assembling[start],
+        )
+
+    @property
+    def largest_size(self) -> int:
+        """The most instantiations that a shard may hold."""
+        if pinned := self.group.family.shard_size:
+            return pinned
+        if self.costs.file_bytes is None:
+            return _SAFE_SIZE
+        fitting = (_MOST_BYTES - self.costs.file_bytes) / (self.costs.instantiation_bytes or 1)
+        return int(min(max(fitting, _SAFE_SIZE), _LARGEST_SIZE))
+
+    def _peak_bytes(self, size: int) -> int | None:
         if self.costs.file_bytes is None:
             return None
         return int(self.costs.file_bytes + size * self.costs.instantiation_bytes)
@@ -42,7 +73,7 @@ def tier_count(group: Group) -> int:
 def price(group: Group, measured: FamilyCosts | None, threads: int = 1) -> Priced:
     costs = measured or FamilyCosts()
     tiers = tier_count(group)
-    cubins = sum(not image.is_ptx for image in group.images)
+    cubins = group.cubins
     rounds = math.ceil(tiers / threads)
     threads = math.ceil(tiers / rounds) if tiers else 1  # no more than shorten the rounds
 
@@ -67,6 +98,7 @@ def price(group: Group, measured: FamilyCosts | None, threads: int = 1) -> Price
         scale * each + next((unshared[i] for i in order if key[i] != before[i]), most)
         for scale, key, before in zip(scales, keys, [keys[0], *keys], strict=False)
     )
+    assembling = costs.instantiation.cubin * cubins if threads == 1 else 0.0
     return Priced(
         replace(group, instantiations=tuple(members)),
         costs,
@@ -74,4 +106,5 @@ def price(group: Group, measured: FamilyCosts | None, threads: int = 1) -> Price
         threads,
         [file + scale * each + most for scale in scales],
         list(itertools.accumulate(added)),
+        list(itertools.accumulate((scale * assembling for scale in scales), initial=0.0)),
     )

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from kernshard.arch import Arch, Target
 from kernshard.costs import Costs
 from kernshard.plan import Plan, make_plan
-from kernshard.plan.counting import shards_wall_time
 from kernshard.plan.layouts import NO_TIERS
+from kernshard.plan.timeline import shards_wall_time
 from kernshard.report.summary import Table
 from kernshard.spec import Family, Key
 from kernshard.spec.expression import Expression, cpp_text

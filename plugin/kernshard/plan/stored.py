@@ -1,0 +1,38 @@
+"""Reads the plans that configure leaves in a build folder."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from kernshard.files import read_cached
+
+
+class PlannedShard(msgspec.Struct):
+    name: str
+    family: str
+    gencodes: list[str]
+    key_texts: list[str]
+    threads: int
+    oversubscribed: bool
+    predicted_seconds: float
+    predicted_bytes: int | None
+    form: str = "function"
+
+
+class LibraryPlan(msgspec.Struct):
+    targets: list[str] = []
+    shards: list[PlannedShard] = []
+    tiered_families: list[str] = []
+    warnings: list[str] = []
+    options: dict[str, str] = {}
+
+
+def read_library_plan(folder: Path) -> LibraryPlan:
+    return read_cached(folder / "plan.json", LibraryPlan, LibraryPlan())
+
+
+def library_plans(build_dir: Path) -> list[LibraryPlan]:
+    index = build_dir / "kernshard/libraries.txt"
+    folders = os.fsdecode(index.read_bytes()).splitlines() if index.is_file() else []
+    return [read_library_plan(Path(folder)) for folder in folders if folder]
