@@ -11,10 +11,12 @@ from test_plan import family
 from kernshard.arch import Arch, parse_targets
 from kernshard.costs import Costs, FamilyCosts, Seconds, read_costs
 from kernshard.plan import make_plan
-from kernshard.plan.counting import wall_time
+from kernshard.plan.describe import plan_json
 from kernshard.plan.layouts import parse_layout
+from kernshard.plan.timeline import shards_wall_time
 from kernshard.tune.survey import Sample
 from kernshard.tune.tiers import propose
+from kernshard.units import GIB, MIB
 
 FOR_80 = parse_targets("80-real")
 TRUTH = Costs(
@@ -58,12 +60,27 @@ def test_keys_that_share_work_stay_together_and_heavy_ones_get_smaller_shards():
     heavy = msgspec.structs.replace(shared, weights={"tile": {"2": 4.0}})
     shards = make_plan([gemm], FOR_80, 2, Costs(families={"gemm": heavy})).shards
     assert sorted(len(shard.keys) for shard in shards) == [5, 11]
-    assert wall_time([shard.cost for shard in shards], 2) == 27
+    assert shards_wall_time(shards, 2) == 27
 
 
 def test_spare_cores_go_to_a_shards_targets():
     plan = make_plan([family(axes={"n": [1, 2]}, tiers=[80])], parse_targets("80;86;90"), 5)
-    assert [shard.threads for shard in plan.shards] == [3, 2]
+    assert [shard["threads"] for shard in plan_json(plan)["shards"]] == [3, 2]
+
+
+def test_a_family_that_is_mostly_ptxas_stays_in_one_file_for_idle_cores_to_help():
+    gemm = family(axes={"n": list(range(48))}, tiers=[80])
+    costs = Costs(families={"gemm": FamilyCosts(Seconds(10), Seconds(0, 0.05, 0.2))})
+    [shard] = make_plan([gemm], parse_targets("80;86;89;90"), 4, costs).shards
+    assert shards_wall_time([shard], 4) == pytest.approx(10 + 48 * (0.05 + 0.2))
+
+
+@pytest.mark.parametrize(("each", "size"), [(None, 64), (100 * MIB, 64), (16 * MIB, 128), (0, 256)])
+def test_shards_grow_as_far_as_their_measured_memory_allows(each, size):
+    costs = FamilyCosts(file_bytes=None if each is None else GIB, instantiation_bytes=each or 0)
+    gemm = family(axes={"n": list(range(512))})
+    shards = make_plan([gemm], FOR_80, 1, Costs(families={"gemm": costs})).shards
+    assert {len(shard.keys) for shard in shards} == {size}
 
 
 def test_without_tiers_threads_share_the_cost_of_a_file():

@@ -12,6 +12,7 @@ import psutil
 import pytest
 from support import kernshard, run
 
+from kernshard.machine import usable_cores
 from kernshard.units import MIB
 
 
@@ -123,11 +124,8 @@ def test_a_failure_ends_the_build_without_running_the_queue(hungry, tool_argumen
     assert len(project.wheel(env, fails=True).jobs) == project.output.count("FAILED") == compiled
 
 
-@pytest.mark.cuda
-@pytest.mark.parametrize(
-    ("tool", "threads"), [("cicc", 1), ("cicc", 4), ("ptxas", 1), ("cc1plus", 1)]
-)
-def test_a_killed_compiler_costs_one_retry(package, tool, threads):
+@pytest.fixture
+def one_shard(package):
     project = package("pruned")
     project.edit("pyproject.toml", 'tiers = ["100a"]', "shard-size = 2")
     project.edit("src/module.cpp", "HAS_TIER(100a)", "HAS_TIER(90)")
@@ -136,6 +134,33 @@ def test_a_killed_compiler_costs_one_retry(package, tool, threads):
         "float v = *p;\n#pragma unroll\nfor (int i = 0; i < 20; ++i) v = sinf(v) + p[i];\n*p = v;"
     )
     project.edit("src/blackwell.cuh", "kernel() {}", f"kernel(float* p = 0) {{\n{body}\n}}")
+    return project
+
+
+@pytest.mark.cuda
+@pytest.mark.skipif(usable_cores() < 2, reason="needs a second core")
+@pytest.mark.parametrize(("memory", "expected"), [("8G", 2), ("1G", 1)])
+def test_an_idle_core_helps_a_shard_if_there_is_memory_for_that(one_shard, memory, expected):
+    env = {"KERNSHARD_ARCHS": "80;86;90", "KERNSHARD_JOBS": "2", "KERNSHARD_MEMORY": memory}
+    process = one_shard.backend(env)
+    most = 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            family = psutil.Process(process.pid).children(recursive=True)
+            tools = [child for child in family if child.name() in {"cicc", "ptxas"}]
+            most = max(most, sum(tool.status() != psutil.STATUS_ZOMBIE for tool in tools))
+        time.sleep(0.02)
+    output = process.communicate()[0]
+    assert (process.returncode, most) == (0, expected), output
+    assert "jobserver" not in output.lower()
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(
+    ("tool", "threads"), [("cicc", 1), ("cicc", 4), ("ptxas", 1), ("cc1plus", 1)]
+)
+def test_a_killed_compiler_costs_one_retry(one_shard, tool, threads):
+    project = one_shard
     env = {"KERNSHARD_ARCHS": "80;90", "CUDAFLAGS": f"--threads {threads}", "KERNSHARD_JOBS": "2"}
     process = project.backend(env)
 

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from support import kernshard
 
 from kernshard.arch import Arch, Target, parse_targets
+from kernshard.costs import Costs, FamilyCosts
 from kernshard.plan import make_plan
-from kernshard.plan.counting import MAX_SHARD_SIZE, shards_wall_time
 from kernshard.plan.describe import plan_json
+from kernshard.plan.timeline import shards_wall_time
 from kernshard.spec.family_reader import read_family
 
 DEVICES = [75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121]
@@ -126,11 +127,13 @@ def test_packing_keeps_every_key_once_longest_first(sizes, jobs):
     keys = sorted((shard.family.name, key) for shard in shards for key in shard.keys)
     assert keys == [(f"f{i}", (n,)) for i, size in enumerate(sizes) for n in range(size)]
     assert len({shard.name for shard in shards}) == len(shards)
-    assert all(0 < len(shard.keys) <= MAX_SHARD_SIZE for shard in shards)
+    assert all(0 < len(shard.keys) <= 64 for shard in shards)
     costs = [shard.cost for shard in shards]
     assert costs == sorted(costs, reverse=True)
-    fewest = make_plan(families, parse_targets("80;90"), 1).shards
-    assert shards_wall_time(shards, jobs) <= shards_wall_time(fewest, jobs)
+    # With costs that are known, since against guessed ones the planner hedges.
+    known = Costs(families={family.name: FamilyCosts() for family in families})
+    best, fewest = (make_plan(families, parse_targets("80;90"), n, known) for n in (jobs, 1))
+    assert shards_wall_time(best.shards, jobs) <= shards_wall_time(fewest.shards, jobs)
 
 
 @pytest.mark.parametrize(

@@ -66,6 +66,7 @@ def _parser() -> argparse.ArgumentParser:
         "bench", "time cold builds across job counts and layouts", "such as 1,2,4"
     )
     bench.add_argument("--layouts", help="such as kernshard,batches-8,expert; by default all")
+    bench.add_argument("--repeat", type=int, default=1, help="rounds of builds, to take medians")
     bench.add_argument("--output", type=Path, help="the folder for the results")
     bench.add_argument("--resume", action="store_true", help="keep the builds that are done")
     bench.set_defaults(run=_bench)
@@ -125,7 +126,14 @@ def _plan(options: argparse.Namespace) -> None:
 def _bench(options: argparse.Namespace) -> None:
     from kernshard.bench import bench
 
-    bench(_open(options, None), options.jobs, options.layouts, options.output, options.resume)
+    bench(
+        _open(options, None),
+        options.jobs,
+        options.layouts,
+        options.repeat,
+        options.output,
+        options.resume,
+    )
 
 
 def _tune(options: argparse.Namespace) -> None:

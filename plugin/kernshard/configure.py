@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kernshard.arch import Target, format_targets
 from kernshard.codegen import Library, generate, synchronize
-from kernshard.costs import FILE_NAME, Costs, read_costs
+from kernshard.costs import FILE_NAME
 from kernshard.errors import KernshardError, choices, located
 from kernshard.files import read_cached, write_if_changed
 from kernshard.plan import Plan, make_plan
@@ -60,12 +60,11 @@ def configure(
 
     nvcc = inspect_nvcc(cmake.nvcc) if cmake.nvcc and spec.uses_cuda else None
     targets = _targets(spec, families, cmake, nvcc, env)
-    costs = read_costs(spec.file.parent)
-    plan = plan_project(spec, targets, nvcc, costs, parse_layout(env.get(LAYOUT, OURS.name)))
+    plan = plan_project(spec, targets, nvcc, parse_layout(env.get(LAYOUT, OURS.name)))
     _refuse_shared_files(plan, families)
 
     objects = cmake.binary_dir / f"CMakeFiles/{name}.dir"
-    plan = keep(plan, _compiled(folder, objects), costs)
+    plan = keep(plan, _compiled(folder, objects), spec.costs)
 
     templates = [family.template_file for family in families if family.template_file]
     launcher = (sys.executable, "-I", "-S", str(Path(__file__).parent / "launcher/__main__.py"))
@@ -96,10 +95,14 @@ def configure(
 
 
 def plan_project(
-    spec: Spec, targets: Sequence[Target], nvcc: Nvcc | None, costs: Costs, layout: Layout = OURS
+    spec: Spec,
+    targets: Sequence[Target],
+    nvcc: Nvcc | None,
+    layout: Layout,
+    jobs: int | None = None,
 ) -> Plan:
     """The project's plan, with the tiers that it uses checked against `nvcc`."""
-    plan = make_plan(spec.families, targets, spec.settings.job_count, costs, layout)
+    plan = make_plan(spec.families, targets, jobs or spec.settings.job_count, spec.costs, layout)
     if nvcc:
         for entry in plan.families:
             with located(f"{entry.family.place}.tiers"):

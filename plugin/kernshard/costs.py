@@ -3,6 +3,7 @@
 Released fields keep their names and meanings. New ones need defaults, so that old files open.
 """
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -46,3 +47,13 @@ class Costs(msgspec.Struct, frozen=True):
 def read_costs(folder: Path) -> Costs:
     file = folder / FILE_NAME
     return read_stored(file, Costs, VERSION, "costs file") if file.exists() else Costs()
+
+
+def with_shipped(costs: Costs, templates: Mapping[str, Path]) -> Costs:
+    """Adds what was measured for each family's template, given the folder of that."""
+    shipped = {
+        name: found
+        for name, folder in templates.items()
+        if (found := read_costs(folder).families.get(folder.name))
+    }
+    return Costs(families=shipped | costs.families)

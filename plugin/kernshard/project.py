@@ -11,10 +11,10 @@ from pathlib import Path
 
 from kernshard.arch import Target, format_targets
 from kernshard.configure import plan_project
-from kernshard.costs import read_costs
 from kernshard.errors import KernshardError
 from kernshard.invocation import Invocation, read_invocation
 from kernshard.plan import Plan
+from kernshard.plan.layouts import OURS, Layout
 from kernshard.resources import cmake_folder
 from kernshard.spec import Spec, read_spec
 from kernshard.spec.settings import MAX_JOBS
@@ -41,8 +41,8 @@ class Project:
     def folder(self) -> Path:
         return self.spec.file.parent
 
-    def plan(self) -> Plan:
-        return plan_project(self.spec, self.targets, self.nvcc, read_costs(self.folder))
+    def plan(self, jobs: int | None = None, layout: Layout = OURS) -> Plan:
+        return plan_project(self.spec, self.targets, self.nvcc, layout, jobs)
 
     def with_options(self, values: Mapping[str, str]) -> "Project":
         spec = read_spec(self.spec.file, self.invocation.env, values)

@@ -4,16 +4,18 @@ import hashlib
 import sys
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
 from kernshard.arch import format_targets, split_list
+from kernshard.bench.crowding import crowding_of, probe
 from kernshard.bench.findings import Run, findings
-from kernshard.bench.prediction import plan_for
 from kernshard.configure import LAYOUT
 from kernshard.errors import KernshardError
 from kernshard.files import write_if_changed
+from kernshard.machine import usable_cores
 from kernshard.plan.describe import plan_json
 from kernshard.plan.layouts import DEFAULT_LAYOUTS, Layout, parse_layout
 from kernshard.project import Project
@@ -25,42 +27,57 @@ from kernshard.units import count, format_seconds
 from kernshard.workspace import workspace_of
 
 _CACHES_OFF = {"CCACHE_DISABLE": "1", "SCCACHE_RECACHE": "1"}
+_WORTH_A_PROBE = 20.0
 
 
 def bench(
-    project: Project, jobs: str | None, layouts: str | None, output: Path | None, resume: bool
+    project: Project,
+    jobs: str | None,
+    layouts: str | None,
+    repeat: int,
+    output: Path | None,
+    resume: bool,
 ) -> None:
+    if repeat < 1:
+        raise KernshardError(f"--repeat: cannot use {repeat}\n  Write a number of rounds, like 3.")
     counts = _job_counts(jobs) if jobs else [project.spec.settings.job_count]
     usual = DEFAULT_LAYOUTS if project.spec.families else DEFAULT_LAYOUTS[:1]
     chosen = [parse_layout(name) for name in dict.fromkeys(split_list(layouts or "") or usual)]
     folder = output or workspace_of(project.spec).folder / "bench"
-    wanted = [(layout, number) for number in counts for layout in chosen]
+    # Layouts take turns, so that a machine whose speed drifts is fair to all.
+    wanted = [(layout, n, turn) for turn in range(repeat) for n in counts for layout in chosen]
 
-    runs = []
-    for index, (layout, number) in enumerate(wanted, 1):
-        print(
-            f"[{index}/{len(wanted)}] {layout.name} on {count(number, 'job')}: ",
-            end="",
-            file=sys.stderr,
-            flush=True,
-        )
-        file = folder / f"{layout.name}-j{number}-{_digest(project, layout, number)}.json"
+    rounds: dict[tuple[Layout, int], list[Run]] = {}
+    probes = [probe(usable_cores())]
+    for index, (layout, number, turn) in enumerate(wanted, 1):
+        progress = f"[{index}/{len(wanted)}] {layout.name} on {count(number, 'job')}: "
+        print(progress, end="", file=sys.stderr, flush=True)
+        file = folder / f"{layout.name}-j{number}-{_digest(project, layout, number)}-{turn}.json"
         if not (resume and file.exists()):
             try:
                 _build(project, layout, number, file)
             except KeyboardInterrupt:
                 print("\nAdd --resume to go on from here.", file=sys.stderr)
                 raise
-        runs.append(Run(layout, number, read_report(file)))
-        print(format_seconds(runs[-1].report.wall_seconds), file=sys.stderr)
+            if read_report(file).wall_seconds > _WORTH_A_PROBE:
+                probes.append(probe(usable_cores()))
+        run = Run(layout, number, read_report(file))
+        rounds.setdefault((layout, number), []).append(run)
+        print(format_seconds(run.report.wall_seconds), file=sys.stderr)
 
-    result = findings(project, runs)
+    result = findings(project, list(map(_median, rounds.values())), crowding_of(probes))
     title = project.folder.name + (
         f" for targets {format_targets(project.targets)}" if project.targets else ""
     )
     write_if_changed(folder / "bench.html", render("bench.html", title=title, findings=result))
     print(title, *map(text_table, result.tables), sep="\n\n")
     print(*result.notes, f"Chart: {folder / 'bench.html'}", sep="\n")
+
+
+def _median(runs: Sequence[Run]) -> Run:
+    """Of an even number, the quicker of the middle two."""
+    middle = sorted(runs, key=lambda run: run.compile_seconds)[(len(runs) - 1) // 2]
+    return replace(middle, spread=tuple(run.compile_seconds for run in runs))
 
 
 def _job_counts(text: str) -> Sequence[int]:
@@ -72,7 +89,7 @@ def _job_counts(text: str) -> Sequence[int]:
 
 def _digest(project: Project, layout: Layout, jobs: int) -> str:
     """A result is resumed only for the same shards."""
-    shards = plan_json(plan_for(project, jobs, layout))["shards"]
+    shards = plan_json(project.plan(jobs, layout))["shards"]
     return hashlib.sha256(msgspec.json.encode(shards)).hexdigest()[:8]
 
 

@@ -3,17 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from kernshard.bench.prediction import plan_for, predict
-from kernshard.costs import FILE_NAME, read_costs
+from kernshard.bench.crowding import Crowding
+from kernshard.bench.prediction import predict
+from kernshard.costs import FILE_NAME
 from kernshard.plan.layouts import OURS, Layout
 from kernshard.plan.packing import pack
 from kernshard.plan.timeline import shards_wall_time
 from kernshard.project import Project
 from kernshard.records import Report
-from kernshard.report.summary import Table
+from kernshard.report.summary import JOB_COUNTS, Table
 from kernshard.units import count, format_seconds, format_size
-
-_PREDICTED_JOBS = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 
 
 @dataclass(frozen=True)
@@ -21,6 +20,8 @@ class Run:
     layout: Layout
     jobs: int
     report: Report
+    spread: tuple[float, ...] = ()
+    """The compile times of all rounds, of which this is the median."""
 
     @property
     def compile_seconds(self) -> float:
@@ -37,7 +38,8 @@ class Findings:
     """For the chart: a name, wall seconds by job count, and whether they are predicted."""
 
 
-def findings(project: Project, runs: Sequence[Run]) -> Findings:
+def findings(project: Project, runs: Sequence[Run], crowding: Crowding) -> Findings:
+    costs = project.spec.costs
     columns = (
         "Layout",
         "Jobs",
@@ -56,6 +58,12 @@ def findings(project: Project, runs: Sequence[Run]) -> Findings:
         '"Ours is" compares compile times at equal jobs. Speed-up and efficiency are against the '
         "layout's fewest jobs.",
         *_gains(project, runs),
+        *(
+            f"{run.layout.name} on {count(run.jobs, 'job')} compiled in "
+            f"{', '.join(f'{seconds:.1f}' for seconds in run.spread)} s."
+            for run in runs
+            if len(run.spread) > 1
+        ),
     ]
     series = [
         (
@@ -68,7 +76,9 @@ def findings(project: Project, runs: Sequence[Run]) -> Findings:
 
     if ours := {run.jobs: run.report for run in runs if run.layout == OURS}:
         basis = sorted(ours)[len(ours) // 2]
-        predicted = {n: predict(project, ours[basis], n) for n in sorted({*_PREDICTED_JOBS, *ours})}
+        predicted = {
+            n: predict(project, ours[basis], crowding, n) for n in sorted({*JOB_COUNTS, *ours})
+        }
         rows = []
         for jobs, prediction in predicted.items():
             real = ours[jobs].wall_seconds if jobs in ours else None
@@ -81,9 +91,14 @@ def findings(project: Project, runs: Sequence[Run]) -> Findings:
         title = f"Whole build, predicted from the one on {count(basis, 'job')}"
         tables.append(Table(title, ("Limited by", "Jobs", "Predicted", "Measured", "Error"), rows))
         series.append(("kernshard, predicted", {n: p.seconds for n, p in predicted.items()}, True))
-        if project.spec.families and not read_costs(project.folder).families:
+        notes.append(
+            f"With all {count(max(crowding.seconds), 'core')} busy, a small compile takes "
+            f"{crowding.slowdown(ours[basis].cores, ours[basis].cores):.2f} times as long as alone."
+        )
+        if guessed := [f.name for f in project.spec.families if f.name not in costs.families]:
             notes.append(
-                f"There is no {FILE_NAME}, so predictions are rough: run `kernshard tune`."
+                f"{FILE_NAME} lacks {', '.join(guessed)}, so predictions are rough: "
+                "run `kernshard tune`."
             )
     return Findings(tables, notes, series)
 
@@ -122,7 +137,7 @@ def _gains(project: Project, runs: Sequence[Run]) -> Iterator[str]:
 
 def _pruning_gain(project: Project, jobs: int) -> float:
     """Against every key for every target. That may not compile, so it is only predicted."""
-    plan = plan_for(project, jobs)
+    plan = project.plan(jobs)
     unpruned = [
         replace(group, images=tuple(sorted({i for other in entry.groups for i in other.images})))
         for entry in plan.families
@@ -130,6 +145,6 @@ def _pruning_gain(project: Project, jobs: int) -> float:
     ]
     times = [
         shards_wall_time(shards, jobs)
-        for shards in (pack(unpruned, jobs, read_costs(project.folder)), plan.shards)
+        for shards in (pack(unpruned, jobs, project.spec.costs), plan.shards)
     ]
     return times[0] / times[1] if times[1] else 1.0

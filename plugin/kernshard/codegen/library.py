@@ -79,7 +79,8 @@ def generate(library: Library, plan: Plan) -> dict[str, str]:
         plan_json(replace(plan, families=tuple(entries), shards=tuple(shards)))
     )
     # Not in the shard or its options: the thread count must not cause a rebuild or a cache miss.
-    files |= {f"src/{s.name}.threads": str(s.threads) for s in shards if s.threads > 1}
+    threads = {shard.name: shard.threads + shard.spare_threads for shard in shards}
+    files |= {f"src/{name}.threads": str(n) for name, n in threads.items() if n > 1}
     return files
 
 

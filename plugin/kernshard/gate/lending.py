@@ -1,7 +1,7 @@
 """Lends the cores that no job has claimed to the shards that are still compiling.
 
 From CUDA 13 on, nvcc takes a token from a pipe for each step that it runs beside its first, as
-under GNU Make, so a core helps as soon as it falls idle. An older nvcc gets threads at its start.
+under GNU Make, so a core helps as soon as it falls idle. An older nvcc has the plan's threads.
 """
 
 import os
@@ -13,6 +13,7 @@ from pathlib import Path
 from kernshard.errors import KernshardError
 from kernshard.flags import THREAD_OPTIONS
 from kernshard.gate.ticket import Ticket
+from kernshard.gate.work import Work
 from kernshard.toolchain.nvcc import inspect_nvcc
 
 
@@ -44,23 +45,12 @@ class Lender:
     def lent_bytes(self, running: Sequence[Ticket]) -> int:
         return self.lent * _bytes_a_token(running)
 
-    def share(
-        self, starting: Sequence[Ticket], running: Sequence[Ticket], cores: int, memory: float
-    ) -> None:
-        """Give out what `running`, which includes `starting`, leaves of the cores and memory."""
-        idle = cores - self.lent - sum(ticket.cores for ticket in running)
-        room = memory - self.lent_bytes(running) - sum(ticket.memory for ticket in running)
-        fixed = [ticket for ticket in starting if not ticket.borrows and not ticket.remote]
-        while idle > 0 and (
-            hungry := [t for t in fixed if t.threads < t.most_threads and t.thread_bytes <= room]
-        ):
-            ticket = max(hungry, key=_seconds_a_thread)
-            idle, room = idle - 1, room - ticket.thread_bytes
-            ticket.memory += ticket.thread_bytes
-            ticket.threads += 1
-            ticket.cores += 1
+    def offer(self, running: Sequence[Ticket], cores: int, memory: float) -> None:
+        """Put out a token for each core that is idle, as far as the memory goes."""
         if each := _bytes_a_token(running):
-            self._offered = max(min(idle, int(room // each)), 0)
+            idle = cores - sum(ticket.cores for ticket in running)
+            room = memory - sum(ticket.memory for ticket in running)
+            self._offered = max(min(idle, int(room // each)) - self.lent, 0)
             os.write(self._writer, b"+" * self._offered)
 
     def environment(self, ticket: Ticket) -> dict[str, str]:
@@ -72,11 +62,13 @@ class Lender:
         return {THREAD_OPTIONS: f"--threads={ticket.threads}"} if ticket.most_threads else {}
 
 
-def can_borrow(ticket: Ticket) -> bool:
+def can_borrow(work: Work) -> bool:
     """Threads that the plan counts on are reserved instead."""
-    if ticket.threads > 1 or ticket.most_threads < 2 or not ticket.work.measurable:
+    if not work.shard or work.threads - work.shard.spare_threads > 1:
         return False
-    return any(_has_jobserver(word) for word in ticket.work.command if word.endswith("/nvcc"))
+    if work.most_threads < 2 or not work.measurable:
+        return False
+    return any(_has_jobserver(word) for word in work.command if word.endswith("/nvcc"))
 
 
 @cache
@@ -88,8 +80,3 @@ def _has_jobserver(nvcc: str) -> bool:
 
 def _bytes_a_token(running: Sequence[Ticket]) -> int:
     return max((ticket.thread_bytes for ticket in running if ticket.borrows), default=0)
-
-
-def _seconds_a_thread(ticket: Ticket) -> float:
-    planned = ticket.work.shard.predicted_seconds if ticket.work.shard else 0.0
-    return (ticket.expected_seconds or planned) / ticket.threads

@@ -94,6 +94,9 @@ class Scheduler:
             connection=connection,
             expected_seconds=seconds,
         )
+        if can_borrow(work):
+            ticket.narrow(1)
+            ticket.borrows = True
         self.waiting.append(ticket)
         return ticket
 
@@ -199,7 +202,10 @@ class Scheduler:
                 room = min(self._budget, free)
                 unlent = room - self._lender.lent_bytes(self.running)
                 alone = bool(candidates) and self._may_exceed(others, free)
-                self._start(admit(candidates, self.running, slots, unlent, alone), room)
+                for ticket in admit(candidates, self.running, slots, unlent, alone):
+                    self._start(ticket)
+                if not self.waiting:
+                    self._lender.offer(self.running, min(self.jobs, self._cores), room)
             self._ledger.write(self._entry())
 
     def _estimate(self, candidates: list[Ticket]) -> None:
@@ -208,7 +214,7 @@ class Scheduler:
             each = 0 if ticket.remote else self.estimator.thread_bytes(ticket.work, growing)
             ticket.thread_bytes = max(each, ticket.measured_thread_bytes)
             if not ticket.started:
-                ticket.narrow(self.capacity // max(each, 1))
+                ticket.narrow(min(self.capacity // max(each, 1), self.jobs))
             ticket.memory = max(each * ticket.threads, ticket.at_least, ticket.usage.peak)
 
     def _winding_down(self) -> bool:
@@ -241,17 +247,10 @@ class Scheduler:
         groups = [(ticket.group, ticket.created) for ticket in ours if ticket.group]
         return Entry(promised, groups, bool(ours), self._starving_since)
 
-    def _start(self, tickets: list[Ticket], memory: float) -> None:
-        for ticket in tickets:
-            self.waiting.remove(ticket)
-            self.running.append(ticket)
-            ticket.started, ticket.borrows = self.now(), can_borrow(ticket)
-        if not self.waiting:
-            self._lender.share(tickets, self.running, min(self.jobs, self._cores), memory)
-        for ticket in tickets:
-            self._send_order(ticket)
-
-    def _send_order(self, ticket: Ticket) -> None:
+    def _start(self, ticket: Ticket) -> None:
+        self.waiting.remove(ticket)
+        self.running.append(ticket)
+        ticket.started = self.now()
         env = self._caches.environment(ticket.work) | self._lender.environment(ticket)
         if ticket.work.measurable:  # else the job may start a server, which outlives the folder
             env["TMPDIR"] = self._scratch
@@ -275,7 +274,7 @@ class Scheduler:
     def _requeue(self, ticket: Ticket, outcome: Outcome, cpu: float, at_least: int) -> None:
         self._retire(ticket, outcome, cpu)
         ticket.narrow(1)
-        ticket.most_threads = min(ticket.most_threads, 1)
+        ticket.most_threads, ticket.borrows = min(ticket.most_threads, 1), False
         if outcome == "stopped":
             # Those that it made way for may still be growing, so it must not come straight back.
             rest = sum(max(other.memory, other.usage.peak) for other in self.running)

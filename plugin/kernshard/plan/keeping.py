@@ -24,6 +24,7 @@ class Compiled:
     instantiations: list[str]
     shard_size: int | None
     threads: int
+    spare_threads: int = 0
 
 
 def keep(fresh: Plan, compiled: Sequence[Compiled], costs: Costs) -> Plan:
@@ -41,7 +42,7 @@ def keep(fresh: Plan, compiled: Sequence[Compiled], costs: Costs) -> Plan:
                 old.instantiations
             ):
                 part = replace(group, instantiations=tuple(map(wanted.pop, old.instantiations)))
-                kept.append(_as_shard(part, old.name, min(old.threads, fresh.jobs), costs))
+                kept.append(_as_shard(part, old, fresh.jobs, costs))
         if wanted:
             rest.append(replace(group, instantiations=tuple(wanted.values())))
     if not kept:
@@ -57,9 +58,12 @@ def keep(fresh: Plan, compiled: Sequence[Compiled], costs: Costs) -> Plan:
     )
 
 
-def _as_shard(group: Group, name: str, threads: int, costs: Costs) -> Shard:
-    priced = price(group, costs.families.get(group.family.name), threads)
-    return replace(priced.shard(name, 0, len(priced)), instantiations=group.instantiations)
+def _as_shard(group: Group, old: Compiled, jobs: int, costs: Costs) -> Shard:
+    reserved = min(old.threads - old.spare_threads, jobs)
+    priced = price(group, costs.families.get(group.family.name), reserved)
+    shard = priced.shard(old.name, 0, len(priced))
+    spare = min(old.threads, jobs) - shard.threads
+    return replace(shard, instantiations=group.instantiations, spare_threads=spare)
 
 
 def _renamed(shard: Shard, taken: set[str]) -> Shard:

@@ -26,7 +26,12 @@ class Layout:
         if self.shard_size is None or len(shards) % jobs == 0 or len(shards) > 4 * jobs:
             return shards
         return tuple(
-            replace(shard, threads=min(jobs, max(len(shard.images), 1)), oversubscribed=True)
+            replace(
+                shard,
+                threads=min(jobs, max(len(shard.images), 1)),
+                spare_threads=0,
+                oversubscribed=True,
+            )
             for shard in shards
         )
 

@@ -45,6 +45,8 @@ class Shard(Group):
     """How many of its tiers compile at once."""
     assembling: float = 0.0
     """The part of `cost` that is ptxas's, and that idle cores can share."""
+    spare_threads: int = 0
+    """Its share of the cores that the plan leaves idle, for an nvcc that cannot borrow them."""
     oversubscribed: bool = False
     """Whether its threads come on top of `jobs`, as in the layouts of other projects."""
 

@@ -4,6 +4,7 @@ import bisect
 import hashlib
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from kernshard.costs import Costs
@@ -30,8 +31,22 @@ def pack(groups: Sequence[Group], jobs: int, costs: Costs) -> tuple[Shard, ...]:
         for limit in sorted(limits | {1})
         if limit <= jobs
     ]
-    shards = [shard for pair in best_counts(options, jobs) for shard in _cut(*pair)]
-    return tuple(sorted(shards, key=lambda shard: -shard.cost))
+    return _with_spare_cores([s for pair in best_counts(options, jobs) for s in _cut(*pair)], jobs)
+
+
+def _with_spare_cores(shards: Sequence[Shard], jobs: int) -> tuple[Shard, ...]:
+    """Order shards longest first, and let the longest build several images at once."""
+    ordered = sorted(shards, key=lambda shard: -shard.cost)
+    threads = [shard.threads for shard in ordered]
+    for _ in range(jobs - sum(threads)):
+        hungry = [i for i, shard in enumerate(ordered) if threads[i] < shard.cubins]
+        if not hungry:
+            break
+        threads[max(hungry, key=lambda i: ordered[i].cost / threads[i])] += 1
+    return tuple(
+        replace(shard, spare_threads=n - shard.threads)
+        for shard, n in zip(ordered, threads, strict=True)
+    )
 
 
 def shard_name(group: Group, index: int) -> str:

@@ -18,6 +18,7 @@ class PlannedShard(msgspec.Struct):
     predicted_seconds: float
     predicted_bytes: int | None
     form: str = "function"
+    spare_threads: int = 0
 
 
 class LibraryPlan(msgspec.Struct):

@@ -13,7 +13,7 @@ from kernshard.report.limits import LIMITS, limits
 from kernshard.report.replay import replay, task_of
 from kernshard.units import count, format_seconds, format_size
 
-_JOB_COUNTS = (1, 2, 4, 8, 16, 32, 64, 128, 256)
+JOB_COUNTS = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,7 @@ def _curve(report: Report, serial: float) -> dict[int, float]:
     """Up to where more jobs stop helping."""
     tasks = [task_of(job, report) for job in report.jobs]
     curve: dict[int, float] = {}
-    for jobs in sorted({*_JOB_COUNTS, report.job_limit}) if tasks else ():
+    for jobs in sorted({*JOB_COUNTS, report.job_limit}) if tasks else ():
         seconds = serial + replay(tasks, jobs, report.memory_budget)
         is_flat = seconds > 0.99 * min(curve.values(), default=2 * seconds)
         curve[jobs] = seconds

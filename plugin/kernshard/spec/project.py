@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from kernshard.bounds import PROJECT_KEYS
+from kernshard.costs import Costs, read_costs, with_shipped
 from kernshard.errors import KernshardError, Problems, located
 from kernshard.records import Budgets
 from kernshard.spec.budgets import read_budgets
@@ -33,6 +35,11 @@ class Spec:
     @property
     def uses_cuda(self) -> bool:
         return any(family.language == "cuda" for family in self.families)
+
+    @cached_property
+    def costs(self) -> Costs:
+        templates = {f.name: f.template_file.parent for f in self.families if f.template_file}
+        return with_shipped(read_costs(self.file.parent), templates)
 
 
 def find_spec(project: Path) -> Path:
