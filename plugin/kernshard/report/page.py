@@ -17,7 +17,7 @@ _COLOURS = 6
 
 def html(summary: Summary) -> str:
     report = summary.report
-    groups = list(dict.fromkeys(job.family or job.library for job in report.jobs))
+    groups = list(dict.fromkeys(job.family or job.library for job in report.runs if job.kind == "compile"))
     return render(
         "report.html",
         summary=summary,

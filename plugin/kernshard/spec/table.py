@@ -36,6 +36,8 @@ def convert(value: object, kind: type[T]) -> T:
     """`value` as `kind`. Text such as "4" passes for a number, as the environment has no other."""
     try:
         return msgspec.convert(value, kind, strict=False)
+    except UnicodeEncodeError:
+        raise KernshardError(f"cannot use {value!r}: it is not UTF-8") from None
     except msgspec.ValidationError as error:
         reason = str(error).replace(" | null", "").replace("`object`", "`table`")
         raise KernshardError(f"cannot use {value!r}: {reason[0].lower()}{reason[1:]}") from None
