@@ -170,6 +170,7 @@ def test_patterns_give_these_files_or_this_message(tmp_path, table, result):
         ("namespace { template void f<2>(); }", "", "template void f<2>()"),
         ("REGISTER(2);", "#define REGISTER(n) static int r##n = n", "REGISTER(2)"),
         ("UNKNOWN(2);", "", "UNKNOWN(2)"),
+        ("AGAIN", "#define AGAIN AGAIN", "its `AGAIN`"),
         ("template void f<__COUNTER__>();", "", "__COUNTER__"),
         ("template  void f< 1 >();", "", "a.cu also has"),
         ("", "static int calls = 0;", "k.h keeps state for each file in `static int calls = 0`"),

@@ -17,7 +17,7 @@ _COLOURS = 6
 
 def html(summary: Summary) -> str:
     report = summary.report
-    groups = list(dict.fromkeys(job.family or job.library for job in report.runs if job.kind == "compile"))
+    groups = dict.fromkeys(r.family or r.library for r in report.runs if r.kind == "compile")
     return render(
         "report.html",
         summary=summary,

@@ -67,6 +67,7 @@ class _Prelude:
 
     def _is_closed_macro(self, name: str) -> bool:
         if name not in self._closed_macros:
+            self._closed_macros[name] = False  # for one that names itself
             inner = (s for body in self._macros[name] for s in statements(body))
             self._closed_macros[name] = all(map(self.is_closed, inner))
         return self._closed_macros[name]
