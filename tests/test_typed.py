@@ -126,3 +126,9 @@ def test_a_setting_in_another_encoding_is_named(tmp_path):
     (tmp_path / "kernshard.toml").touch()
     with pytest.raises(KernshardError, match=r"KERNSHARD_JOBS: .* not UTF-8"):
         read_spec(tmp_path / "kernshard.toml", {"KERNSHARD_JOBS": "4\udca0"})
+
+
+def test_a_line_typed_into_a_dispatch_log_keeps_its_key(tmp_path):
+    (tmp_path / "calls.log").write_bytes(b"\r\n gemm : dtype = f16,tile=64 \r\n")
+    shards, _ = planned(tmp_path, CLEAN.replace("memory", 'only-called = "calls.log"\nmemory'))
+    assert [shard["keys"] for shard in shards] == [[{"dtype": "f16", "tile": 64}]]

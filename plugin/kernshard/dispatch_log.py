@@ -6,9 +6,11 @@ from pathlib import Path
 from kernshard.bounds import read_bounded
 from kernshard.errors import KernshardError
 
+_NEXT_AXIS = re.compile(r",(?=\s*\w+\s?=)")
+
 
 def read_calls(file: Path) -> set[tuple[str, str]]:
-    """The families and keys that it names."""
+    """The families and keys that it names. A line that a person added may be spaced otherwise."""
     if not file.is_file():
         raise KernshardError(
             f"there is no dispatch log {file}\n"
@@ -23,5 +25,6 @@ def read_calls(file: Path) -> set[tuple[str, str]]:
                 f"{file}: {line[:80]!r} is not a line of a dispatch log\n"
                 "  Those look like 'gemm: dtype=f16, tile=64'."
             )
-        calls.add((family.strip(), key.strip()))
+        pairs = (re.sub(r"\s?=\s?", "=", p.strip(), count=1) for p in _NEXT_AXIS.split(key))
+        calls.add((family.strip(), ", ".join(pairs)))
     return calls
