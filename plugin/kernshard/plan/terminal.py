@@ -98,6 +98,6 @@ def _keys(family: Family, keys: Sequence[Key]) -> str:
     for axis, column in zip(family.axes, zip(*keys, strict=True), strict=True):
         used = set(column)
         if len(used) < len(axis.values):
-            labels = [cpp_text(label) for label in axis.values if label in used]
+            labels = [cpp_text(label) for label in sorted(used, key=axis.places.__getitem__)]
             words.append(f"{axis.name}={_few(labels)}")
     return " ".join(words) or ("all" if len(keys) == family.key_count else "some of each label")

@@ -55,7 +55,7 @@ class Expression:
             return self._evaluate(values)
         except (TypeError, ValueError, ArithmeticError) as error:
             given = {name: values[name] for name in self.names}
-            raise KernshardError(f"{self.text!r} fails for {given}: {error}") from None
+            raise KernshardError(f"{self.text!r} fails for {given!s:.300}: {error}") from None
 
 
 class UnknownNamesError(KernshardError):

@@ -33,6 +33,11 @@ class Axis:
     """If its entries are tables: each field's value, by label."""
     default: Label | None = None
 
+    @cached_property
+    def places(self) -> dict[Label, int]:
+        """Where each label stands in the spec's order."""
+        return {label: place for place, label in enumerate(self.values)}
+
     @property
     def columns(self) -> dict[str, dict[Label, Label]]:
         """What expressions see of it: by name and label, a value."""

@@ -10,6 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from kernshard.bounds import read_bounded
@@ -81,7 +82,7 @@ class Independence:
         self.reasons: dict[str, str] = {}
         self._folder = folder
         self._headers = Headers(folder)
-        self._preludes: dict[tuple[Header, ...], _Prelude] = {}
+        self._prelude = lru_cache(maxsize=64)(self._read_prelude)  # each holds all of its macros
         self._owners: dict[tuple[object, ...], str] = {}
         for file in files:
             try:
@@ -96,6 +97,9 @@ class Independence:
                 self.reasons[file] = "it includes a header that is too large to be read"
         self.inputs = [*(folder / file for file in files), *self._headers.seen]
 
+    def _read_prelude(self, first: tuple[Header, ...]) -> _Prelude:
+        return _Prelude(self._headers.reached(first), self._folder)
+
     def _judge(self, file: str) -> Packable:
         path = self._folder / file
         code = without_comments(read_bounded(path, "C++ file"))
@@ -108,10 +112,7 @@ class Independence:
         if word := _POSITIONAL.search(code):
             raise _AloneError(f"it uses {word[0]}")
 
-        first = self._headers.included(code, path.parent)
-        if first not in self._preludes:
-            self._preludes[first] = _Prelude(self._headers.reached(first), self._folder)
-        prelude = self._preludes[first]
+        prelude = self._prelude(self._headers.included(code, path.parent))
         for statement in statements(code):
             if not prelude.is_closed(statement):
                 raise _AloneError(f"other files could see its `{_shortened(statement.head)}`")
