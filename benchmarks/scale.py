@@ -8,7 +8,6 @@ import random
 import shutil
 import subprocess
 import sys
-import time
 
 import msgspec
 from harness import scratch_folder, timed, write_project
@@ -25,6 +24,13 @@ CONFIGURE = [
     *("--from-cmake=", "--from-backend=", "--from-torch="),
     f"--nvcc={os.environ.get('CUDACXX') or shutil.which('nvcc')}",
 ]
+# A child's peak memory starts at its parent's, so a small process starts the command.
+STOPWATCH = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def family(name, sizes):
@@ -101,16 +107,13 @@ def with_reports(folder, count):
 def measure(folder, *arguments):
     """A cell for one command: the best time of up to three runs, and the peak memory."""
     env = os.environ | {"KERNSHARD_CACHE_DIR": str(folder / "cache")}
-    times = []
-    while len(times) < 3 and sum(times) < 0.7:
-        start = time.perf_counter()
-        command = [sys.executable, "-m", "kernshard", *arguments]
-        process = subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        times.append(time.perf_counter() - start)
-        if status:
-            sys.exit(f"{command} failed")
-    return f"{min(times):.2f} s, {usage.ru_maxrss >> 10} MiB"
+    command = [sys.executable, "-IS", "-c", STOPWATCH, sys.executable, "-m", "kernshard"]
+    runs = []
+    while len(runs) < 3 and sum(seconds for seconds, _ in runs) < 0.7:
+        output = subprocess.check_output([*command, *arguments], cwd=folder, env=env)
+        runs.append(tuple(map(float, output.split())))
+    seconds, kibibytes = min(runs)
+    return f"{seconds:.2f} s, {kibibytes / 1024:.0f} MiB"
 
 
 def row(*cells):
