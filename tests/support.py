@@ -55,6 +55,8 @@ class Project:
         self.root = Path(root)
         self.work = work or self.root.with_name(f"{self.root.name} out")
         self.build_dir = self.work / "build"
+        self.prefix = []
+        """What its builds are run through."""
 
     def edit(self, file, old, new):
         text = (self.root / file).read_text()
@@ -71,10 +73,10 @@ class Project:
     def configure(self, *arguments, generator="Ninja", **options):
         root = f"-DKernshard_ROOT={kernshard('cmake-dir').strip()}"
         folders = ("-S", self.root, "-B", self.build_dir)
-        return run("cmake", *folders, "-G", generator, root, *arguments, **options)
+        return run(*self.prefix, "cmake", *folders, "-G", generator, root, *arguments, **options)
 
     def build(self, *arguments, **options):
-        return run("cmake", "--build", self.build_dir, "-j2", *arguments, **options)
+        return run(*self.prefix, "cmake", "--build", self.build_dir, "-j2", *arguments, **options)
 
     def compiled(self, **options):
         """Build, and return the names of the source files that were compiled."""
@@ -97,7 +99,7 @@ class Project:
         """Start the build backend alone, as pip would after it has set things up."""
         program = f"import kernshard.build as b; b.build_wheel({str(self.work / 'dist')!r})"
         return subprocess.Popen(
-            [sys.executable, "-c", program],
+            [*self.prefix, sys.executable, "-c", program],
             cwd=self.root,
             env=os.environ | (env or {}),
             stdout=subprocess.PIPE,

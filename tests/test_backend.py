@@ -9,6 +9,9 @@ from pathlib import Path
 import pytest
 from support import ROOT, Project, built_images, planned_images, run
 
+from kernshard.arch import format_targets, parse_targets
+from kernshard.invocation import read_invocation
+
 IMAGES_80_90 = {"sm_80", "sm_90", "compute_75", "compute_80"}
 
 
@@ -19,7 +22,7 @@ IMAGES_80_90 = {"sm_80", "sm_90", "compute_75", "compute_80"}
         (["-Ccmake.args=-DCMAKE_CUDA_ARCHITECTURES=80;90;-DOTHER=1"], {}),
         (["-Ccmake.define.CMAKE_CUDA_ARCHITECTURES=80, 90"], {"KERNSHARD_ARCHS": "75"}),
         (["-Ckernshard.archs=8.0 9.0+PTX", "-Ckernshard.jobs=3"], {"KERNSHARD_ARCHS": "75"}),
-        ([], {"SKBUILD_CMAKE_DEFINE": "CMAKE_CUDA_ARCHITECTURES=80;90"}),
+        ([], {"CMAKE_CUDA_ARCHITECTURES": "80;90"}),
     ],
 )
 def test_both_targets_arrive_however_they_are_given(package, arguments, env):
@@ -28,11 +31,44 @@ def test_both_targets_arrive_however_they_are_given(package, arguments, env):
     assert set(built_images(project.unpacked() / "images/app")) == IMAGES_80_90
 
 
+@pytest.mark.parametrize(
+    ("given", "targets"),
+    [
+        ("-DCMAKE_CUDA_ARCHITECTURES:STRING=80-real;90a;;100f;-G;Ninja", "80-real;90a;100f"),
+        ("-DA=1;-DCMAKE_CUDA_ARCHITECTURES=sm_80;SM_90", "80;90"),
+        ("-DTORCH_CUDA_ARCH_LIST=8.0;9.0+PTX;-DA=1", "80-real;90"),
+    ],
+)
+def test_no_list_of_targets_is_cut_at_its_semicolon(package, given, targets):
+    call = read_invocation(package("images").root, {"cmake.args": given}, {}, "wheel")
+    assert format_targets(parse_targets(call.request.text)) == targets
+    assert all(word.startswith("-") or word == "Ninja" for word in call.skbuild.cmake.args)
+
+
+def test_a_list_of_targets_ends_at_the_next_define(package):
+    env = {"SKBUILD_CMAKE_DEFINE": "CMAKE_CUDA_ARCHITECTURES=80;90;A=1"}
+    call = read_invocation(package("images").root, {}, env, "wheel")
+    assert call.defines == {"CMAKE_CUDA_ARCHITECTURES": "80 90", "A": "1"}
+
+
 @pytest.mark.cuda
-def test_a_bad_target_stops_before_cmake(package):
-    output = package("images").pip_wheel(env={"CMAKE_CUDA_ARCHITECTURES": "20;80"}, fails=True)
-    assert "error: CMAKE_CUDA_ARCHITECTURES: nvcc " in output
-    assert "Configuring CMake" not in output
+@pytest.mark.parametrize(
+    ("targets", "message"),
+    [("20;80", "cannot build for 20\n"), ("native", 'set CMAKE_CUDA_ARCHITECTURES="80;90"')],
+)
+def test_a_bad_target_stops_before_cmake(package, targets, message):
+    project = package("images")
+    env = {"CMAKE_CUDA_ARCHITECTURES": targets, "CUDA_VISIBLE_DEVICES": ""}
+    project.wheel(env, fails=True, report=False)
+    assert project.output.startswith("error: CMAKE_CUDA_ARCHITECTURES: ")
+    assert message in project.output
+
+
+def test_a_missing_project_table_is_named(package):
+    project = package("quick")
+    project.edit("pyproject.toml", "[project]", "[tool.other]")
+    project.wheel(fails=True, report=False)
+    assert project.output.startswith("error: pyproject.toml: there is no [project] table")
 
 
 def test_an_unknown_setting_gets_a_suggestion(package):
@@ -70,6 +106,7 @@ def test_an_editable_install_follows_its_spec(package):
     program = f"import site; site.addsitedir({str(site)!r}); import pruned; print(pruned.__file__)"
     module = run(sys.executable, "-c", program).splitlines()[-1]
     assert set(built_images(module)) == {"sm_100a"}
+    assert "blackwell" in [job.family for job in project.report().jobs]  # it ran under a gate
 
 
 @pytest.mark.network

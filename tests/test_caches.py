@@ -1,4 +1,4 @@
-"""Real ccache, sccache and sccache-dist, with tiers on."""
+"""Builds through ccache, sccache and sccache-dist."""
 
 import json
 import os
@@ -11,9 +11,8 @@ from contextlib import ExitStack
 import pytest
 from support import ROOT, kernshard, run
 
+from kernshard.invocation import read_invocation
 from kernshard.verify.machine_code import Cuobjdump
-
-pytestmark = pytest.mark.cuda
 
 
 def free_port():
@@ -51,6 +50,7 @@ def machine_code(project):
     return Cuobjdump.find(None).instructions(project.unpacked() / "images/app")
 
 
+@pytest.mark.cuda
 @pytest.mark.parametrize("cache", ["ccache", "sccache"])
 def test_every_shard_hits_in_a_fresh_checkout_and_no_edit_is_missed(
     package, tmp_path, stack, cache
@@ -79,6 +79,7 @@ def test_every_shard_hits_in_a_fresh_checkout_and_no_edit_is_missed(
     assert "the edit was seen" in project.output
 
 
+@pytest.mark.cuda
 def test_shards_compile_on_a_cluster_and_give_the_same_machine_code(package, tmp_path, stack):
     env = through("sccache", tmp_path)
     if not (shutil.which("sccache-dist") and shutil.which("bwrap") and os.geteuid() == 0):
@@ -117,3 +118,23 @@ def test_shards_compile_on_a_cluster_and_give_the_same_machine_code(package, tmp
     assert len(shards) == 1 or max(job.start for job in shards) < min(job.end for job in shards)
     local.wheel({key: value for key, value in env.items() if key.startswith(("KERN", "SKBUILD"))})
     assert machine_code(remote) == machine_code(local) != {}
+
+
+def test_headers_beside_the_project_are_not_compiled_twice_under_a_cache(package, tmp_path):
+    project = package("quick")
+    (tmp_path / "beside.h").touch()
+    project.append("main.cpp", "#include <beside.h>\n")
+    project.append("CMakeLists.txt", "target_include_directories(app PRIVATE ..)\n")
+    env = through("ccache", tmp_path) | {"CMAKE_CXX_COMPILER_LAUNCHER": "ccache"}
+    assert "main" in project.rebuilt(env)
+    assert project.rebuilt(env) == set()
+
+
+def test_sccache_starts_with_the_variables_that_the_project_gives_its_build(package, tmp_path):
+    project = package("quick")
+    project.append("pyproject.toml", '[tool.scikit-build.env]\nCORES = "37"\n')
+    sccache = tmp_path / "sccache"
+    sccache.write_text("""#!/bin/sh\necho '{"SchedulerStatus": ["", {"num_cpus":'$CORES'}]}'\n""")
+    sccache.chmod(0o755)
+    env = {"CMAKE_CXX_COMPILER_LAUNCHER": str(sccache)}
+    assert read_invocation(project.root, {}, env, "wheel").spec.settings.jobs == 37

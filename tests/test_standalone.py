@@ -6,18 +6,12 @@ import time
 
 import psutil
 import pytest
+from faults import gates_of
 from support import kernshard
 
 
 def overlap(jobs):
     return max(sum(other.start <= job.start < other.end for other in jobs) for job in jobs)
-
-
-def gates_of(project):
-    processes = psutil.process_iter(["cmdline"])
-    return [
-        p for p in processes if {"_gate", str(project.build_dir)} <= set(p.info["cmdline"] or ())
-    ]
 
 
 @pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])

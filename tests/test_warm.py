@@ -227,7 +227,7 @@ def test_the_users_own_build_folder_is_used_and_never_cleared(package):
 def test_the_cache_is_bounded_and_only_kernshards_own_files_go(package, tmp_path, monkeypatch):
     cache = tmp_path / "cache"
     monkeypatch.setenv("KERNSHARD_CACHE_DIR", str(cache))
-    old, gone, new = (package("plain_cxx", name) for name in ("old", "gone", "new"))
+    old, gone, new = (package("quick", name) for name in ("old", "gone", "new"))
     old.wheel()
     gone.wheel()
     folders = [project.workspace().folder for project in (old, gone, new)]
@@ -245,7 +245,7 @@ def test_the_cache_is_bounded_and_only_kernshards_own_files_go(package, tmp_path
         assert "which is being built" in kernshard("clean", cwd=tmp_path)
     assert "Freed" in kernshard("clean", cwd=tmp_path)
     assert {file for file in cache.rglob("*") if not file.is_dir()} == set(theirs)
-    assert (new.root / "src/main.cpp").exists()
+    assert (new.root / "main.cpp").exists()
 
 
 def test_only_builds_the_keys_that_it_names_and_says_so(package):

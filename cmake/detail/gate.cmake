@@ -62,6 +62,11 @@ function(_kernshard_gate_everything)
   get_property(starter GLOBAL PROPERTY _KERNSHARD_GATE)
   set(script "${CMAKE_BINARY_DIR}/kernshard/gate")
   if(starter STREQUAL "backend")
+    # An editable install may rebuild on import, with no backend to run the gate.
+    if(SKBUILD_STATE STREQUAL "editable")
+      _kernshard_write_own_gate()
+      file(RENAME "${script}" "${script}.own")
+    endif()
     configure_file("${CMAKE_CURRENT_FUNCTION_LIST_DIR}/gate.sh" "${script}" COPYONLY
       FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
   elseif(KERNSHARD_GATE)

@@ -4,15 +4,20 @@ import json
 import os
 import subprocess
 import tempfile
+import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from scikit_build_core import build as _skbuild
+from scikit_build_core.errors import ScikitBuildError
 
 from kernshard.cmake_args import ConfigSettings, State
-from kernshard.errors import exit_on_error
-from kernshard.invocation import Invocation, environment, extra_requirements, read_invocation
+from kernshard.errors import KernshardError, exit_on_error
+from kernshard.invocation import Invocation, environment, read_invocation
+from kernshard.requirements import extra_requirements
+from kernshard.spec.table import read_toml
 from kernshard.workspace import workspace_of
 from kernshard.workspace.mirror import isolated_sites, mirror, mirrored_environment
 
@@ -39,8 +44,15 @@ pathlib.Path(sys.argv[2]).write_text(kernshard.build._build(*json.loads(sys.argv
 def _hook(config_settings: ConfigSettings | None, state: State) -> Iterator[Invocation]:
     with exit_on_error():
         invocation = read_invocation(Path(), config_settings or {}, os.environ, state)
-        with environment(invocation.env):
-            yield invocation
+        if "project" not in read_toml(Path("pyproject.toml")):
+            raise KernshardError(
+                "pyproject.toml: there is no [project] table\n  Add one, with a name and a version."
+            )
+        try:
+            with environment(invocation.env):
+                yield invocation
+        except ScikitBuildError as error:  # such as a missing CMake
+            raise KernshardError(f"scikit-build-core: {error}") from None
 
 
 def _build(
@@ -82,14 +94,23 @@ def _build_in_mirror(folder: Path, lock: int, arguments: list[object]) -> str:
         ]
         env = mirrored_environment(os.environ, folder) | {_IN_MIRROR: "1"}
         with subprocess.Popen(command, env=env, pass_fds=[lock]) as process:
-            try:
+            watch = (process, os.getppid())
+            threading.Thread(target=_end_with_frontend, args=watch, daemon=True).start()
+            with suppress(KeyboardInterrupt):
                 process.wait()
-            except KeyboardInterrupt:
-                process.terminate()
-                process.wait()
+            process.terminate()
+        if process.returncode < 0:
+            raise KernshardError(f"the build was ended by signal {-process.returncode}")
         if process.returncode:
             raise SystemExit(process.returncode)
         return answer.read()
+
+
+def _end_with_frontend(process: subprocess.Popen[bytes], frontend: int) -> None:
+    """pip may be killed. The gate would notice, if pip were its parent."""
+    while process.returncode is None and os.getppid() == frontend:
+        time.sleep(0.1)
+    process.terminate()
 
 
 def build_wheel(

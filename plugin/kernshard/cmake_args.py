@@ -1,9 +1,9 @@
-"""The defines that scikit-build-core will give CMake."""
+"""What scikit-build-core will make of its settings: CMake's defines, generator and folder."""
 
 import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -16,20 +16,22 @@ from scikit_build_core.program_search import best_program, get_ninja_programs
 from scikit_build_core.settings.skbuild_model import ScikitBuildSettings
 from scikit_build_core.settings.skbuild_read_settings import SettingsReader
 
+from kernshard.errors import KernshardError
 from kernshard.spec.table import read_toml
 
 ConfigSettings = dict[str, str | list[str]]
 State = Literal["sdist", "wheel", "editable"]
 
-_ARCHITECTURE_LIST = re.compile(
-    r"""(CMAKE_CUDA_ARCHITECTURES(?::\w+)?=["']?)((?:[\w.+ ,-]*\\?;+ *(?=\d|sm_|compute_))+)""",
-    re.I,
+# A list goes on for as long as what follows a `;` is neither an option nor NAME=VALUE.
+_TARGET_LIST = re.compile(
+    r"""((?:CMAKE_CUDA_ARCHITECTURES|TORCH_CUDA_ARCH_LIST)(?::\w+)?=["']?)"""
+    r"""((?:[\w.+ ,-]*\\?;+ *(?=\w[\w.+ ,-]*["']?(?:\\?;|$)))+)"""
 )
 
 
 def with_whole_target_lists(text: str) -> str:
     """scikit-build-core splits its lists at `;`, which would cut `...=80;90` down to 80."""
-    return _ARCHITECTURE_LIST.sub(lambda found: found[1] + re.sub(r"\\?;", ",", found[2]), text)
+    return _TARGET_LIST.sub(lambda found: found[1] + re.sub(r"\\?;", " ", found[2]), text)
 
 
 def skbuild_settings(
@@ -39,8 +41,18 @@ def skbuild_settings(
     os.chdir(file.parent)  # it looks for CMakeLists.txt from the current folder
     try:
         return SettingsReader(pyproject, config, state=state, env=env).settings
+    except Exception as error:  # it raises many kinds, alone or in a group
+        raise KernshardError(*_causes(error)) from None
     finally:
         os.chdir(before)
+
+
+def _causes(error: Exception) -> Iterator[str]:
+    if not hasattr(error, "exceptions"):
+        notes = getattr(error, "__notes__", [])
+        yield f"scikit-build-core's settings: {', '.join([*notes, str(error)])}"
+    for inner in getattr(error, "exceptions", []):
+        yield from _causes(inner)
 
 
 def cmake_environment(settings: ScikitBuildSettings, env: Mapping[str, str]) -> dict[str, str]:
@@ -50,15 +62,26 @@ def cmake_environment(settings: ScikitBuildSettings, env: Mapping[str, str]) -> 
     return result
 
 
+def _arguments(settings: ScikitBuildSettings, env: Mapping[str, str]) -> list[str]:
+    try:
+        return [*settings.cmake.args, *shlex.split(env.get("CMAKE_ARGS", ""))]
+    except ValueError as error:
+        raise KernshardError(f"CMAKE_ARGS: {error}\n  Quote it as for a shell.") from None
+
+
+def with_arguments(env: Mapping[str, str], arguments: list[str]) -> str:
+    """The CMAKE_ARGS of `env`, followed by `arguments`."""
+    return f"{env.get('CMAKE_ARGS', '')} {shlex.join(arguments)}"
+
+
 def cmake_defines(settings: ScikitBuildSettings, env: Mapping[str, str]) -> dict[str, str]:
-    arguments = [*settings.cmake.args, *shlex.split(env.get("CMAKE_ARGS", ""))]
+    arguments = _arguments(settings, env)
     defines = {name: str(value) for name, value in settings.cmake.define.items()}
     return defines | {define.name: define.value for define in iter_cmake_defines(arguments)}
 
 
 def uses_ninja(settings: ScikitBuildSettings, env: Mapping[str, str]) -> bool:
-    arguments = [*settings.cmake.args, *shlex.split(env.get("CMAKE_ARGS", ""))]
-    if generator := resolve_generator(arguments, settings.cmake.define, env):
+    if generator := resolve_generator(_arguments(settings, env), settings.cmake.define, env):
         return "Ninja" in generator
     return best_program(get_ninja_programs(), version=settings.ninja.version) is not None
 

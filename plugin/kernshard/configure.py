@@ -113,7 +113,7 @@ def plan_project(
 def _ask_for_options(spec: Spec, file: Path) -> None:
     """CMake passes the options that `file` names."""
     names = "".join(f"{name}\n" for name in spec.options)
-    if names != (file.read_text() if file.exists() else ""):
+    if names.encode() != (file.read_bytes() if file.exists() else b""):
         write_if_changed(file, names)
         raise SystemExit(_ASK_AGAIN)
 
@@ -145,7 +145,12 @@ def _with_remembered(env: Mapping[str, str], memory: Path) -> Mapping[str, str]:
     """The build tool reruns CMake from any shell, and that must not change the targets or jobs."""
     if FROM_BACKEND in env or not memory.is_file():
         return env
-    remembered = json.loads(memory.read_text() or "{}")
+    damaged: dict[str, str] = {}
+    if (remembered := read_cached(memory, dict[str, str], damaged)) is damaged:
+        raise KernshardError(
+            f"{memory}: this record of the folder's targets and job count is not whole\n"
+            "  Delete it, and configure again with the environment that named them."
+        )
     merged = dict(env)
     for group in _REMEMBERED:
         if not any(env.get(name) for name in group):

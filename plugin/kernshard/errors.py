@@ -1,9 +1,15 @@
 """Errors that a user can act on, and the one place that prints them."""
 
+import errno
 import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+
+MAKE_ROOM = (
+    "Make room on that disk. `kernshard clean` empties the cache folder, KERNSHARD_CACHE_DIR\n"
+    "  moves it, and TMPDIR moves temporary files."
+)
 
 
 class KernshardError(Exception):
@@ -51,9 +57,18 @@ def choices(word: str, title: str, known: Iterable[str]) -> str:
     import difflib
 
     names = list(known)
-    nearest = difflib.get_close_matches(word, names, n=1)
-    listing = f"\n  {title}: {', '.join(names) or 'none'}."
+    nearest = difflib.get_close_matches(word, names[:2000], n=1)
+    shown = names if len(names) <= 40 else [*names[:40], "..."]
+    listing = f"\n  {title}: {', '.join(shown) or 'none'}."
     return f"{listing} Did you mean {nearest[0]!r}?" if nearest else listing
+
+
+def _described(error: OSError) -> str:
+    if not error.strerror:
+        return str(error)
+    place = f"{error.filename}: " if error.filename else ""
+    way_out = f"\n  {MAKE_ROOM}" if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
+    return f"{place}{error.strerror}{way_out}"
 
 
 @contextmanager
@@ -66,6 +81,6 @@ def exit_on_error() -> Iterator[None]:
     except BrokenPipeError:  # as in `kernshard plan | head`
         os._exit(141)
     except (KernshardError, OSError) as error:
-        for message in getattr(error, "messages", [error]):
+        for message in [_described(error)] if isinstance(error, OSError) else error.messages:
             print(f"error: {message}", file=sys.stderr)
         raise SystemExit(1) from None

@@ -2,13 +2,16 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
+from kernshard.bounds import read_bounded
 from kernshard.errors import KernshardError
+from kernshard.walk import is_generated_folder as is_generated_folder
+from kernshard.walk import project_files as project_files
 
 T = TypeVar("T")
 
@@ -17,18 +20,26 @@ class _Versioned(msgspec.Struct):
     version: int
 
 
-def write_if_changed(file: Path, content: str | bytes) -> None:
+def write_if_changed(file: Path, content: str | bytes, executable: bool = False) -> None:
     """Leave an unchanged file alone, so that nothing that depends on it is rebuilt."""
     data = content.encode(errors="replace") if isinstance(content, str) else content
-    if file.is_file() and file.read_bytes() == data:
-        return
+    if not file.is_file() or file.read_bytes() != data:
+        write_whole(file, data, executable)
+
+
+def write_whole(file: Path, data: bytes, executable: bool = False) -> None:
+    """Whenever this fails or is killed, `file` has its old content or its new one."""
     file.parent.mkdir(parents=True, exist_ok=True)
     partial = file.with_name(f".{file.name}.{os.getpid()}")
     try:
         partial.write_bytes(data)
+        if executable:
+            partial.chmod(0o755)
         partial.replace(file)
-    finally:
-        partial.unlink(missing_ok=True)
+    except OSError as error:
+        with suppress(OSError):
+            partial.unlink()
+        raise OSError(error.errno, error.strerror, str(file)) from None
 
 
 def content_digest(file: Path) -> str:
@@ -39,26 +50,10 @@ def content_digest(file: Path) -> str:
     return digest.hexdigest()[:24]
 
 
-def is_generated_folder(folder: Path) -> bool:
-    """Whether it is a build folder or a virtual environment."""
-    return (folder / "CMakeFiles").exists() or (folder / "pyvenv.cfg").exists()
-
-
-def project_files(project: Path) -> Iterator[Path]:
-    """Its files, without those in hidden and generated folders."""
-    for parent, folders, files in os.walk(project):
-        folders[:] = sorted(
-            name
-            for name in folders
-            if not name.startswith(".") and not is_generated_folder(Path(parent, name))
-        )
-        yield from (Path(parent, name) for name in sorted(files))
-
-
 def read_stored(file: Path, kind: type[T], newest: int, what: str) -> T:
     """Read a file that users keep. One from a later release is refused, not misread."""
     try:
-        text = file.read_text(encoding="utf-8-sig")
+        text = read_bounded(file, what)
         version = msgspec.json.decode(text, type=_Versioned).version
         if version > newest:
             raise KernshardError(
@@ -66,7 +61,7 @@ def read_stored(file: Path, kind: type[T], newest: int, what: str) -> T:
                 f"{newest}\n  Upgrade Kernshard."
             )
         return msgspec.json.decode(text, type=kind)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise KernshardError(f"{file}: this is not a whole {what}: {error}") from None
 
 
@@ -74,22 +69,5 @@ def read_cached(file: Path, kind: type[T], default: T) -> T:
     """Read a file that Kernshard can do without."""
     try:
         return msgspec.json.decode(file.read_bytes(), type=kind)
-    except (OSError, msgspec.DecodeError):
+    except (OSError, msgspec.DecodeError, UnicodeDecodeError):
         return default
-
-
-def read_calls(file: Path) -> set[tuple[str, str]]:
-    """The families and keys that a dispatch log names."""
-    if not file.is_file():
-        raise KernshardError(
-            f"there is no dispatch log {file}\n"
-            "  To write one, run your program with KERNSHARD_DISPATCH_LOG set to its path."
-        )
-    lines = filter(str.strip, file.read_text("utf-8-sig", errors="replace").split("\n"))
-    calls = set()
-    for line in lines:
-        family, colon, key = line.partition(":")
-        if not colon or not family.strip().isidentifier():
-            raise KernshardError(f"{file}: {line[:80]!r} is not a line of a dispatch log")
-        calls.add((family.strip(), key.strip()))
-    return calls

@@ -1,5 +1,6 @@
-"""What this process may use of the machine, within its control groups."""
+"""What this process may use of the machine: cores, memory and room for files."""
 
+import errno
 import math
 import os
 from collections.abc import Callable, Iterator
@@ -66,3 +67,22 @@ def memory_gauge(root: Path = Path("/")) -> Callable[[], int]:
         return int(min(room)) - reserve
 
     return free
+
+
+def own_folder(parent: Path, name: str) -> Path:
+    """A folder of this user's alone, in one that all users share."""
+    folder = parent / f"{name}-{os.getuid()}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.getuid():
+        raise PermissionError(errno.EACCES, "it belongs to another user", str(folder))
+    return folder
+
+
+def can_build_in(folder: Path) -> bool:
+    """Whether the folder, which need not exist yet, can hold new files and run them."""
+    nearest = next(filter(os.path.lexists, (folder, *folder.parents)))
+    return (
+        os.access(nearest, os.W_OK | os.X_OK)
+        and nearest.is_dir()
+        and not os.statvfs(nearest).f_flag & os.ST_NOEXEC
+    )

@@ -4,8 +4,6 @@ The build's first command starts this process, which lasts as long as the build 
 """
 
 import os
-import re
-import shlex
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -22,21 +20,18 @@ from kernshard.records import Status
 from kernshard.report import write_reports
 from kernshard.spec.project import spec_near
 from kernshard.spec.settings import MAX_JOBS
+from kernshard.toolchain.build_tool import asked_jobs, keeps_going, options_of
 from kernshard.workspace import Workspace, workspace_of
 
 
 def serve(project: Path, build_dir: Path, tool_id: int, env: Mapping[str, str]) -> None:
     """Prints the gate's address when it is ready, and nothing after that."""
     tool = psutil.Process(tool_id)
-    # Make tells its options in the environment, with its single letters in the first word.
-    is_make = "make" in tool.name()
-    options = (
-        env.get("MAKEFLAGS", "").partition(" -- ")[0] if is_make else shlex.join(tool.cmdline())
-    )
-    keep_going = bool(re.search(r"^[a-zA-Z]*k" if is_make else r" -k", options))
+    options = options_of(tool.name(), tool.cmdline(), env)
+    keep_going = keeps_going(options)
     spec = spec_near(project, env)
-    if not spec.settings.jobs and (asked := re.findall(r" -j ?([1-9]\d*)", options)):
-        spec = replace(spec, settings=changed(spec.settings, jobs=min(int(asked[-1]), MAX_JOBS)))
+    if not spec.settings.jobs and (asked := asked_jobs(options)):
+        spec = replace(spec, settings=changed(spec.settings, jobs=min(asked, MAX_JOBS)))
 
     def is_building() -> bool:
         with suppress(psutil.Error):
@@ -53,10 +48,10 @@ def serve(project: Path, build_dir: Path, tool_id: int, env: Mapping[str, str]) 
         nowhere = os.open(os.devnull, os.O_WRONLY)
         for stream in (sys.stdout, sys.stderr):
             os.dup2(nowhere, stream.fileno())
-        with suppress(OSError):  # a home folder that cannot be written must not stop the build
+        with suppress(OSError):  # a cache folder that cannot be written must not stop the build
             workspace.trim_cache(spec.settings.cache_bytes, grown=True)
         session.server.wait()
-    publisher.publish()
+        publisher.publish()
 
 
 class _Publisher:
@@ -69,16 +64,15 @@ class _Publisher:
         """Nothing says that a build is over, yet its report must be there when it returns."""
         ends_a_link = work.repeatable or any("ranlib" in word for word in work.command)
         if (work.kind == "link" and ends_a_link) or self._status() == "failed":
-            with suppress(OSError):  # a report that cannot be written must not stop the build
-                self.publish()
+            self.publish()
 
     def publish(self) -> None:
         records = self._session.scheduler.records
         if len(records) > self._published:
-            self._session.scheduler.estimator.save()
-            write_reports(
-                report_of(self._session, self._status(), None), self._workspace.report_folder
-            )
+            with suppress(OSError):  # a file that cannot be written must not stop the build
+                report = report_of(self._session, self._status(), None)
+                write_reports(report, self._workspace.report_folder)
+                self._session.scheduler.estimator.save()
             self._published = len(records)
 
     def _status(self) -> Status:

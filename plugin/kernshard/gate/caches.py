@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -42,7 +43,8 @@ class Caches:
             return None
         if not any(map(_is_cache, work.command[:16])):
             return None
-        self._prefixes = self._prefixes or self._link_roots()
+        with suppress(OSError):  # without the links, the cache still hits in this checkout
+            self._prefixes = self._prefixes or self._link_roots()
         words = list(work.command)
         for index, word in enumerate(words):
             option = next((o for o in ("-I", "-isystem=") if word.startswith(o)), "")
@@ -67,11 +69,11 @@ class Caches:
     def _relative(self, path: str) -> str:
         for absolute, relative in self._prefixes:
             if f"{path}/".startswith(f"{absolute}/"):
-                return (
-                    os.path.normpath(relative)
-                    if path == absolute
-                    else f"{relative}{path[len(absolute) :]}".removeprefix("./")
-                )
+                rest = path.removeprefix(absolute)
+                # Ninja resolves `..` as text, so it would look for such headers beside the link.
+                if os.path.normpath(f".{rest}").startswith(".."):
+                    return path
+                return f"{relative}{rest}".removeprefix("./")
         return path
 
     def _link_roots(self) -> list[tuple[str, str]]:

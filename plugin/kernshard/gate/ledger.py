@@ -3,17 +3,18 @@
 import fcntl
 import os
 import secrets
+import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 import psutil
 
-from kernshard.errors import KernshardError
 from kernshard.files import read_cached
 from kernshard.launcher.client import kill_group
+from kernshard.machine import own_folder
 
 # A suspended build (Ctrl-Z) stops writing, and must not hold the others up.
 _SILENT_SECONDS = 5.0
@@ -34,14 +35,18 @@ class Ledger:
 
     def __init__(self, parent: Path = Path("/tmp")) -> None:
         # Not TMPDIR or the cache folder: two builds must agree on this whatever their settings.
-        self._folder = parent / f"kernshard-{os.getuid()}"
-        self._folder.mkdir(mode=0o700, exist_ok=True)
-        if self._folder.lstat().st_uid != os.getuid():
-            raise KernshardError(f"{self._folder} belongs to another user; remove it")
-        self._turn = os.open(self._folder, os.O_RDONLY)
-        self._file = self._folder / f"{secrets.token_hex(8)}.json"
+        self._open = ExitStack()
+        try:
+            self._enter(own_folder(parent, "kernshard"))
+        except OSError:  # then this build goes by the free memory alone
+            self._enter(Path(self._open.enter_context(tempfile.TemporaryDirectory())))
+
+    def _enter(self, folder: Path) -> None:
+        self._file = folder / f"{secrets.token_hex(8)}.json"
+        self._turn = os.open(folder, os.O_RDONLY)
+        self._open.callback(os.close, self._turn)
         with self.turn():
-            self._own = os.open(self._file, os.O_WRONLY | os.O_CREAT, 0o600)
+            self._own = self._open.enter_context(self._file.open("wb", buffering=0)).fileno()
             fcntl.flock(self._own, fcntl.LOCK_EX)
             self.others()
 
@@ -57,7 +62,7 @@ class Ledger:
     def others(self) -> list[Entry]:
         """The other live builds. What a dead one left running is killed."""
         entries = []
-        for file in self._folder.iterdir():
+        for file in self._file.parent.glob("*.json"):
             if file != self._file:
                 entry = read_cached(file, Entry, Entry())
                 if not _is_locked(file):
@@ -68,13 +73,13 @@ class Ledger:
 
     def write(self, entry: Entry) -> None:
         entry.written = time.time()
-        os.ftruncate(self._own, os.pwrite(self._own, msgspec.json.encode(entry), 0))
+        with suppress(OSError):  # on a full disk, the others take this build for a silent one
+            os.ftruncate(self._own, os.pwrite(self._own, msgspec.json.encode(entry), 0))
 
     def close(self) -> None:
         with self.turn():
             self._file.unlink(missing_ok=True)
-        os.close(self._own)
-        os.close(self._turn)
+        self._open.close()
 
 
 def _is_locked(file: Path) -> bool:

@@ -1,1 +1,1 @@
-"""The tools and headers that a build uses: nvcc, the GPU's driver and CUTLASS."""
+"""The tools and headers that a build uses: nvcc, the build tool, sccache, the driver, CUTLASS."""

@@ -1,7 +1,7 @@
 """Finds nvcc, and asks it what it can build."""
 
+import os
 import re
-import shlex
 import shutil
 import subprocess
 from collections.abc import Iterable, Mapping
@@ -46,7 +46,7 @@ def find_nvcc(env: Mapping[str, str], defines: Mapping[str, str]) -> Path | None
     ):
         if named.strip():
             # CUDACXX may carry options after the program.
-            for program in (named, shlex.split(named)[0]):
+            for program in (named, named.split()[0]):
                 if found := shutil.which(program, path=env.get("PATH")):
                     return Path(found).absolute()
             raise KernshardError(f"{source}: there is no program {named!r}")
@@ -75,3 +75,26 @@ def inspect_nvcc(path: Path) -> Nvcc:
         raise KernshardError(f"{path} does not answer as nvcc does; Kernshard needs NVIDIA's nvcc")
     default = Arch(52) if Arch(52) in archs else min(archs)
     return Nvcc(path, version[1], archs, default, "--jobserver" in usage)
+
+
+def host_compiler_problem(
+    nvcc: Path, env: Mapping[str, str], defines: Mapping[str, str]
+) -> str | None:
+    """Why nvcc cannot work with the host compiler that CMake gives it, if it cannot."""
+    host = env.get("CUDAHOSTCXX") or defines.get("CMAKE_CUDA_HOST_COMPILER")  # in CMake's order
+    flags = defines.get("CMAKE_CUDA_FLAGS", env.get("CUDAFLAGS", "")).split()
+    command = [str(nvcc), *flags, *([f"-ccbin={host}"] if host else []), "-E", "-x=cu", os.devnull]
+    said = subprocess.run(command, env=env, capture_output=True, text=True, errors="replace").stderr
+    if refusal := re.search(r"unsupported \w+ version![^!]*", said):
+        cause = refusal[0]
+    elif "Failed to preprocess host compiler properties" in said:
+        cause = said.splitlines()[0]
+    else:
+        return None
+    newest = re.search(r"gcc versions later than (\d+)", cause)
+    which = f"the host compiler {host}" if host else "its default host compiler"
+    example = f"g++-{newest[1]}" if newest else "g++"
+    return (
+        f"{nvcc} cannot use {which}: {cause}\n"
+        f"  Install one that this nvcc supports, and name it, as in CUDAHOSTCXX={example}."
+    )

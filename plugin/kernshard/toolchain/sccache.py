@@ -2,7 +2,7 @@
 
 import json
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,11 +26,13 @@ def find_sccache(words: Iterable[str]) -> str | None:
     return next((word for word in words if word.rpartition("/")[2] == "sccache"), None)
 
 
-def cluster_cores(sccache: str) -> int:
-    """The cores of the sccache-dist cluster; 0 if there is none, or it cannot be reached."""
-    return int(
-        _ask(sccache, "--dist-status").get("SchedulerStatus", ["", {}])[1].get("num_cpus", 0)
-    )
+def cluster_cores(sccache: str, env: Mapping[str, str] | None = None) -> int:
+    """The cores of the sccache-dist cluster; 0 if there is none, or it cannot be reached.
+
+    Asking starts sccache's server, which takes its settings from `env` for as long as it lives.
+    """
+    status = _ask(sccache, "--dist-status", env=env).get("SchedulerStatus", ["", {}])
+    return int(status[1].get("num_cpus", 0))
 
 
 def counters(sccache: str) -> Counters:
@@ -44,10 +46,12 @@ def counters(sccache: str) -> Counters:
     )
 
 
-def _ask(*command: str) -> dict[str, Any]:
+def _ask(*command: str, env: Mapping[str, str] | None = None) -> dict[str, Any]:
     """If sccache is broken, the compiles will say how."""
     try:
-        answer = json.loads(subprocess.run(command, capture_output=True, timeout=30).stdout)
+        answer = json.loads(
+            subprocess.run(command, env=env, capture_output=True, timeout=30).stdout
+        )
     except (OSError, ValueError, subprocess.TimeoutExpired):
         return {}
     return answer if isinstance(answer, dict) else {}

@@ -1,7 +1,8 @@
 """NVIDIA's compiler and CUTLASS, from their wheels."""
 
+import fcntl
 import shutil
-import tempfile
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
@@ -48,21 +49,25 @@ def assemble_toolkit(cache: Path) -> Path | None:
     except metadata.PackageNotFoundError:
         return None
     toolkit = cache / "toolkits" / "-".join(part.version for part in parts)
-    if not toolkit.exists():
-        toolkit.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=toolkit.parent) as scratch:
-            staged = Path(scratch, "toolkit")
-            for file in (file for part in parts for file in part.files or []):
-                if file.is_relative_to(_TOOLKIT_ROOT):
-                    copy = staged / file.relative_to(_TOOLKIT_ROOT)
-                    copy.parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copy(file.locate(), copy)
-            (staged / TOOLKIT_MARKER).touch()
-            (staged / "lib64").symlink_to("lib")
-            (staged / "lib/libcudart.so").symlink_to("libcudart.so.13")
-            try:
-                staged.rename(toolkit)
-            except OSError:
-                if not toolkit.exists():  # else another build finished the same copy first
-                    raise
+    toolkit.mkdir(parents=True, exist_ok=True)
+    with (toolkit / TOOLKIT_MARKER).open("a") as marker:
+        fcntl.flock(marker, fcntl.LOCK_EX)
+        for file in (file for part in parts for file in part.files or []):
+            if file.is_relative_to(_TOOLKIT_ROOT):
+                _copy_unless_whole(Path(file.locate()), toolkit / file.relative_to(_TOOLKIT_ROOT))
+        for link, target in (("lib64", "lib"), ("lib/libcudart.so", "libcudart.so.13")):
+            with suppress(FileExistsError):
+                (toolkit / link).symlink_to(target)
     return toolkit / "bin/nvcc"
+
+
+def _copy_unless_whole(source: Path, copy: Path) -> None:
+    """An earlier copy may have been cut short, before its end or before its mode was set."""
+    wanted = source.stat()
+    with suppress(FileNotFoundError):
+        found = copy.stat()
+        if found.st_size == wanted.st_size and not (found.st_mode ^ wanted.st_mode) & 0o100:
+            return
+        copy.unlink()
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(source, copy)

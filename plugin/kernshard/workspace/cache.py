@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,10 +14,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+import platformdirs
 
+from kernshard.errors import KernshardError
 from kernshard.files import read_cached, write_if_changed
+from kernshard.machine import can_build_in, own_folder
 from kernshard.records import REPORT_FILES
 from kernshard.spec import Spec
+from kernshard.spec.settings import Settings
 from kernshard.toolchain.wheels import TOOLKIT_MARKER
 
 _MARKER = "kernshard-workspace.json"
@@ -50,6 +55,11 @@ class Workspace:
     @contextmanager
     def locked(self) -> Iterator[int]:
         """Wait for other builds of this checkout. Yields the lock, for a child to inherit."""
+        if not can_build_in(self.folder):
+            raise KernshardError(
+                f"cache-dir: files cannot be written and run in {self.folder}\n"
+                "  Name another folder, for example with KERNSHARD_CACHE_DIR."
+            )
         while True:
             self.folder.mkdir(parents=True, exist_ok=True)
             with suppress(FileNotFoundError), _opened(self.folder) as descriptor:
@@ -87,11 +97,22 @@ class Workspace:
         )
 
 
+def cache_folder(settings: Settings) -> Path:
+    """`cache-dir`; else the user's cache folder if it can be used, or one for temporary files."""
+    if settings.cache_dir:
+        return Path(settings.cache_dir)
+    with suppress(RuntimeError):  # there is no home folder
+        usual = Path(platformdirs.user_cache_dir("kernshard"))
+        if usual.is_absolute() and can_build_in(usual / "projects"):
+            return usual
+    return own_folder(Path(tempfile.gettempdir()), "kernshard-cache")
+
+
 def workspace_of(spec: Spec) -> Workspace:
     project = spec.file.parent.resolve()
     name = re.sub(r"[^A-Za-z0-9]+", "-", project.name)[:32]
     digest = hashlib.sha256(os.fsencode(project)).hexdigest()[:12]
-    folder = spec.settings.cache_folder / "projects" / f"{name}-{digest}"
+    folder = cache_folder(spec.settings) / "projects" / f"{name}-{digest}"
     return Workspace(project, folder, Path(spec.settings.report_dir or folder / "report"))
 
 

@@ -1,7 +1,8 @@
 """Finds the outputs whose inputs changed in ways that Ninja does not notice.
 
 Ninja compares modification times. It misses a file whose content changed while its time went
-back, and a new header that hides one further along the include path.
+back, a new header that hides one further along the include path, and an output that was left half
+written by a command which had once succeeded.
 """
 
 import math
@@ -15,9 +16,12 @@ from pathlib import Path
 
 import msgspec
 
-from kernshard.files import content_digest, project_files, read_cached, write_if_changed
+from kernshard.files import content_digest, read_cached, write_whole
+from kernshard.walk import project_files
 
 _STATE_FILE = "kernshard/inputs.json"
+_LOG_ENTRY = re.compile(r"^\d+\t\d+\t(\d+)\t(.+)\t\w+$", re.M)  # start, end, time, output, command
+_NOT_BUILT = ("phony", "RERUN_CMAKE", "VERIFY_GLOBS")
 
 
 class _State(msgspec.Struct):
@@ -30,7 +34,7 @@ class _State(msgspec.Struct):
 def start_watching(folder: Path) -> None:
     """Marks the time from which a change to a file that has not been seen yet is suspect."""
     if not (folder / _STATE_FILE).exists():
-        write_if_changed(folder / _STATE_FILE, "{}")
+        write_whole(folder / _STATE_FILE, b"{}")
 
 
 @dataclass(frozen=True)
@@ -43,11 +47,8 @@ class NinjaFolder:
 
         Returns whether an input inside the build folder made anything stale.
         """
-        start_watching(self.folder)
-        state_file = self.folder / _STATE_FILE
-        state, last_call = read_cached(state_file, _State, _State()), state_file.stat().st_ctime_ns
-        users = self._header_users()
-        rules = dict(line.rpartition(": ")[::2] for line in self._tool("targets", "all"))
+        state, last_call = self._state()
+        users, rules = self._header_users(), self._rules()
         declared = {*self._tool("targets", "rule"), *(n for n, r in rules.items() if r == "phony")}
 
         files = {}
@@ -80,16 +81,24 @@ class NinjaFolder:
             for output in {*users.get(name, ()), *direct.get(name, ())}
             if rules.get(output) != "RERUN_CMAKE" and self._remove(output, time)
         ]
-        state_file.unlink()
-        write_if_changed(state_file, msgspec.json.encode(_State(files, namesakes)))
+        write_whole(self.folder / _STATE_FILE, msgspec.json.encode(_State(files, namesakes)))
         return any(map(self._holds, causes))
 
     def remove_outputs(self, rule: str) -> None:
         """Of the rules that the regular expression `rule` matches."""
-        for line in self._tool("targets", "all"):
-            output, _, name = line.rpartition(": ")
+        for output, name in self._rules().items():
             if re.match(rule, name):
                 self._remove(output, math.inf)
+
+    def remove_unfinished_outputs(self) -> None:
+        """Those written since `remove_stale_outputs` was called, by no command that succeeded."""
+        _, last_call = self._state()
+        log = self.folder / ".ninja_log"
+        text = os.fsdecode(log.read_bytes()) if log.exists() else ""
+        finished = {output: int(time) for time, output in _LOG_ENTRY.findall(text)}
+        for output, rule in self._rules().items():
+            if rule not in _NOT_BUILT and finished.get(output, -1) < last_call:
+                self._remove(output, math.inf, newer_than=last_call)
 
     def remove_leftovers(self) -> bool:
         """Remove the outputs of rules that are gone. True if the build may have picked one up."""
@@ -97,6 +106,16 @@ class NinjaFolder:
         dead = [line.removeprefix("Remove ") for line in lines if line.startswith("Remove ")]
         removed = [name for name in dead if self._remove(name, math.inf)]
         return any(not name.endswith(".o") for name in removed)
+
+    def _state(self) -> tuple[_State, int]:
+        """And when it was recorded. Without it, every file is taken to have changed."""
+        file, lost = self.folder / _STATE_FILE, _State()
+        state = read_cached(file, _State, lost)
+        return state, 0 if state is lost else file.stat().st_ctime_ns
+
+    def _rules(self) -> dict[str, str]:
+        """The name of each output's rule."""
+        return dict(line.rpartition(": ")[::2] for line in self._tool("targets", "all"))
 
     def _tool(self, *arguments: str, options: Iterable[str] = ()) -> list[str]:
         command = [self.ninja, *options, "-t", *arguments]
@@ -106,10 +125,14 @@ class NinjaFolder:
     def _holds(self, name: str) -> bool:
         return (self.folder / name).resolve().is_relative_to(self.folder.resolve())
 
-    def _remove(self, output: str, older_than: float) -> bool:
+    def _remove(self, output: str, older_than: float, newer_than: float = -math.inf) -> bool:
         """Only what is in the build folder is Kernshard's to delete."""
         path = self.folder / output
-        if path.is_file() and path.stat().st_mtime_ns < older_than and self._holds(output):
+        if (
+            path.is_file()
+            and newer_than < path.stat().st_mtime_ns < older_than
+            and self._holds(output)
+        ):
             path.unlink()
             return True
         return False

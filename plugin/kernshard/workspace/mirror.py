@@ -19,7 +19,7 @@ from pathlib import Path
 
 import msgspec
 
-from kernshard.files import read_cached, write_if_changed
+from kernshard.files import read_cached, write_whole
 
 _ISOLATED = re.compile(r"/(?:(?:pip-)?build-env-[a-z0-9_]{8}|builds-v\d+/\.tmp\w+)/")
 _SHEBANG = re.compile(rb"\A#!(?:.*python.*|/bin/sh\n'''exec' .*\n' ''')\n")
@@ -34,14 +34,19 @@ def isolated_sites() -> list[Path]:
 def mirror(sites: list[Path], folder: Path) -> None:
     """Make `folder` a virtual environment with the files of `sites`."""
     index_file = folder / "kernshard-index.json"
-    index = read_cached(index_file, dict[str, str], {})
+    index = read_cached(index_file, dict[str, tuple[str, int]], {})
     if not index or not (folder / "bin/python").exists():
         shutil.rmtree(folder, ignore_errors=True)
-        venv.EnvBuilder(symlinks=True).create(folder)
         index = {}
+    venv.EnvBuilder(symlinks=True).create(folder)
 
     files = {name: entry for site in reversed(sites) for name, entry in _installed(site)}
-    wanted = {name: digest for name, (_, digest) in files.items()}
+
+    def present() -> dict[str, tuple[str, int]]:
+        """What the index says if each copy is up to date, and has been neither cut nor removed."""
+        return {name: (digest, _size(f"{folder}/{name}")) for name, (_, digest) in files.items()}
+
+    wanted = present()
     if wanted == index:
         return
     index_file.unlink(missing_ok=True)  # if this is cut short, the next build starts again
@@ -52,10 +57,10 @@ def mirror(sites: list[Path], folder: Path) -> None:
         shutil.rmtree(folder / gone / "__pycache__", ignore_errors=True)
         with suppress(OSError):
             os.removedirs(folder / gone)
-    for name, (source, digest) in files.items():
-        if index.get(name) != digest:
+    for name, (source, _) in files.items():
+        if index.get(name) != wanted[name]:
             _place(Path(source), folder / name, folder / "bin/python")
-    write_if_changed(index_file, msgspec.json.encode(wanted))
+    write_whole(index_file, msgspec.json.encode(present()))
 
 
 def mirrored_environment(env: Mapping[str, str], folder: Path) -> dict[str, str]:
@@ -84,6 +89,12 @@ def _installed(site: Path) -> Iterator[tuple[str, tuple[str, str]]]:
             yield name, (source, digest)
 
 
+def _size(file: str) -> int:
+    with suppress(FileNotFoundError):
+        return os.stat(file).st_size  # noqa: PTH116 - pathlib takes longer than the call
+    return -1
+
+
 def _place(source: Path, copy: Path, python: Path) -> None:
     if not source.is_file():
         return
@@ -92,8 +103,7 @@ def _place(source: Path, copy: Path, python: Path) -> None:
     if copy.parent == python.parent and _SHEBANG.match(content := source.read_bytes()):
         # Through the shell, as the path may have spaces.
         start = b"#!/bin/sh\n'''exec' \"$(dirname \"$0\")/python\" \"$0\" \"$@\"\n' '''\n"
-        copy.write_bytes(start + _SHEBANG.sub(b"", content))
-        copy.chmod(0o755)
+        write_whole(copy, start + _SHEBANG.sub(b"", content), executable=True)
         return
     try:
         os.link(source, copy)

@@ -1,40 +1,25 @@
 """Prepares a used build folder, so that building in it gives what a clean one would."""
 
-import hashlib
 import itertools
 import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 from scikit_build_core.program_search import get_ninja_programs
 
 from kernshard.files import read_cached, write_if_changed
 from kernshard.workspace.inputs import NinjaFolder, start_watching
+from kernshard.workspace.stamp import Stamp, take_stamp
+from kernshard.workspace.strays import MARK, end_strays
 
-# What GCC, binutils and nvcc read from the environment, unseen by the build tool.
-_COMPILER_VARIABLES = re.compile(
-    r"CPATH|\w+_INCLUDE_PATH|LIBRARY_PATH|LD_RUN_PATH|GCC_\w+|COMPILER_PATH|SOURCE_DATE_EPOCH"
-    r"|NVCC_\w+|(?:CUDAFE|PTXAS|OPENCC|NVVM)_FLAGS|(?:SYSTEM_)?INCLUDES|LIBRARIES|CCC_\w+"
-)
-# What differs from one shell or run to the next, and means nothing to a build.
-_VOLATILE = re.compile(
-    r"_.*|(?:OLD)?PWD|SHLVL|TMPDIR|COLUMNS|LINES|TERM\w*|TMUX\w*|WINDOWID|(?:SSH|XDG|DBUS|PIP|UV)_\w+"
-    r"|PEP517_\w+|PYTEST_\w+|KERNSHARD_\w+|CMAKE_BUILD_PARALLEL_LEVEL|MAX_JOBS|SKBUILD_BUILD_TOOL_ARGS"
-)
 _CACHE_ENTRY = re.compile(r"^((?://.*\n)*)([\w.-]+):\w+=(.*)\n", re.M)
-_UNLISTED_TOOLS = ("gcc", "as", "ld")  # nvcc and the compilers find these on PATH
-
-
-class _Stamp(msgspec.Struct):
-    compilers: str = ""
-    environment: str = ""
-    cmake_files: str = ""
 
 
 @dataclass(frozen=True)
@@ -51,13 +36,42 @@ class BuildFolder:
     def _stamp_file(self) -> Path:
         return self.path / "kernshard/stamp.json"
 
-    def prepare(self) -> None:
-        old = read_cached(self._stamp_file, _Stamp, _Stamp())
+    @property
+    def _mark_file(self) -> Path:
+        """Exists while a build runs, and after one that was killed."""
+        return self.path / "kernshard/running.json"
+
+    def run(self, build: Callable[[], str]) -> str:
+        """Call `build`, which configures and builds here, and return what it returns."""
+        self._prepare()
+        for _ in range(2):
+            try:
+                result = build()
+            except BaseException:
+                self._record_failure()
+                raise
+            if not self._record_success():
+                break
+        self._mark_file.unlink(missing_ok=True)
+        return result
+
+    def configured(self) -> None:
+        """Call this before anything compiles, so that a build that is killed keeps its objects."""
+        with suppress(OSError):  # the compiles will meet the same disk, and say so
+            self._write(self._stamp([]))
+
+    def _prepare(self) -> None:
+        was_killed = self._mark_file.exists()
+        if was_killed:
+            end_strays(read_cached(self._mark_file, str, ""))
+        old = read_cached(self._stamp_file, Stamp, Stamp())
         ninja = self._ninja()
-        new = self._stamp() if ninja else _Stamp()
+        new = self._stamp(old.programs) if ninja else Stamp()
         reusable = ninja is not None and old.compilers == new.compilers
         try:
-            if ninja and old.compilers and not reusable:
+            if ninja and (was_killed or self.is_ours):
+                ninja.remove_unfinished_outputs()
+            if ninja and self._stamp_file.exists() and not reusable:
                 ninja.remove_outputs(r"\w+_COMPILER_")
             elif ninja:
                 ninja.remove_stale_outputs(self.project)
@@ -70,15 +84,12 @@ class BuildFolder:
         elif self.is_ours:
             shutil.rmtree(self.path, ignore_errors=True)
         # If configuring is cut short, the compilers that it found must not be trusted.
-        self._write(_Stamp(new.compilers, new.environment))
+        self._write(replace(new, cmake_files=""))
+        write_if_changed(self._mark_file, msgspec.json.encode(self.env[MARK]))
         start_watching(self.path)
 
-    def configured(self) -> None:
-        """Call this before anything compiles, so that a build that is killed keeps its objects."""
-        self._write(self._stamp())
-
-    def record(self) -> bool:
-        """Call this however the build ended. True if configuring left an output stale."""
+    def _record_success(self) -> bool:
+        """True if configuring left an output stale."""
         if ninja := self._ninja():
             with suppress(subprocess.CalledProcessError):
                 self.configured()
@@ -86,7 +97,19 @@ class BuildFolder:
                 return ninja.remove_stale_outputs(self.project) or had_leftovers
         return False
 
-    def _write(self, stamp: _Stamp) -> None:
+    def _record_failure(self) -> None:
+        end_strays(self.env[MARK])
+        # What cannot be done now is done when the next build finds the mark.
+        with suppress(subprocess.CalledProcessError, OSError):
+            if ninja := self._ninja():
+                ninja.remove_unfinished_outputs()
+                ninja.remove_stale_outputs(self.project)
+            self._mark_file.unlink()
+
+    def _stamp(self, programs: list[str]) -> Stamp:
+        return take_stamp(self.path, self.env, self.settings, programs)
+
+    def _write(self, stamp: Stamp) -> None:
         write_if_changed(self._stamp_file, msgspec.json.encode(stamp))
 
     def _cache(self) -> str:
@@ -105,37 +128,6 @@ class BuildFolder:
         program = next(filter(None, map(shutil.which, programs)), None)
         return NinjaFolder(self.path, program) if program else None
 
-    def _stamp(self) -> _Stamp:
-        found = (
-            os.fsdecode(f.read_bytes()) for f in self.path.glob("CMakeFiles/*/CMake*Compiler.cmake")
-        )
-        named = re.findall(r'^set\(CMAKE_\w+_COMPILER "(.+)"\)', "".join(found), re.M)
-        programs = [
-            shutil.which(p, path=self.env.get("PATH")) for p in (*sorted(named), *_UNLISTED_TOOLS)
-        ]
-        variables = sorted(self.env.items())
-        return _Stamp(
-            _digest(
-                [
-                    *map(_identity, programs),
-                    *(v for v in variables if _COMPILER_VARIABLES.fullmatch(v[0])),
-                ]
-            ),
-            _digest([self.settings, *(v for v in variables if not _VOLATILE.fullmatch(v[0]))]),
-            _digest(file.read_bytes() for file in self._cmake_files() if file.is_file()),
-        )
-
-    def _cmake_files(self) -> list[Path]:
-        """The project's CMake files, from the file API's reply that scikit-build-core asks for."""
-        replies = sorted(self.path.glob(".cmake/api/v1/reply/cmakeFiles-*.json"))
-        listing = read_cached(replies[-1], _CMakeFiles, _CMakeFiles()) if replies else _CMakeFiles()
-        source = Path(listing.paths.get("source", ""))
-        return [
-            source / i.path
-            for i in listing.inputs
-            if not i.is_generated and not i.is_cmake and not i.path.endswith((".toml", ".json"))
-        ]
-
     def _forget_configuration(self, keep_compilers: bool) -> None:
         """Options and searches are decided anew. Finding the compilers is slow, so it may stay."""
         (self.path / ".skbuild-info.json").unlink(missing_ok=True)  # or it may clear the objects
@@ -144,29 +136,3 @@ class BuildFolder:
             entry[0] for entry in _CACHE_ENTRY.finditer(self._cache()) if re.match(wanted, entry[2])
         )
         write_if_changed(self.path / "CMakeCache.txt", os.fsencode(kept))
-
-
-class _CMakeFile(msgspec.Struct, rename={"is_generated": "isGenerated", "is_cmake": "isCMake"}):
-    path: str
-    is_generated: bool = False
-    is_cmake: bool = False
-
-
-class _CMakeFiles(msgspec.Struct):
-    paths: dict[str, str] = {}
-    inputs: list[_CMakeFile] = []
-
-
-def _identity(program: str | None) -> object:
-    """A wrapper script stays the same when what it runs is upgraded, so ask for the version too."""
-    if program is None:
-        return None
-    stat = Path(program).stat()
-    version = subprocess.run(
-        [program, "--version"], capture_output=True, env=os.environ | {"LC_ALL": "C"}
-    )
-    return os.path.realpath(program), stat.st_size, stat.st_mtime_ns, version.stdout
-
-
-def _digest(values: Iterable[object]) -> str:
-    return hashlib.sha256(ascii(list(values)).encode()).hexdigest()[:24]

@@ -1,0 +1,4 @@
+template <int N>
+int value() {
+  return N + 100;
+}

@@ -1,0 +1,250 @@
+"""After a fault there is a clear error or a recovery, and the next build is right."""
+
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import psutil
+import pytest
+from faults import Editor, contents, is_gone, kill_at, mount_namespace, wait_until
+from support import kernshard, run
+
+from kernshard.gate.ledger import Entry, Ledger
+from kernshard.toolchain.wheels import assemble_toolkit
+from kernshard.workspace.mirror import mirror
+
+UNEDITED = "101 102 200\n"
+
+
+@pytest.fixture
+def project(package):
+    return package("quick", "my projéct")
+
+
+@pytest.fixture
+def mounts(project):
+    with mount_namespace() as namespace:
+        namespace.host(project)
+        yield namespace
+
+
+def app(project, env=None):
+    project.wheel(env, report=False)
+    return run(project.unpacked() / "app")
+
+
+def stall_the_custom_command(project):
+    """While the file `stall` exists, it writes a wrong header and its process id, and waits."""
+    project.work.mkdir()
+    (project.root / "make.sh").write_text(
+        f"if [ -f '{project.work}/stall' ]; then\n"
+        f"  echo '#define MADE 0' > $2; echo $$ > '{project.work}/pid'; exec sleep 60\n"
+        'fi\ncat "$1" > "$2"\n'
+    )
+
+    def stalled():
+        pid = project.work / "pid"
+        wait_until(lambda: pid.exists() and pid.read_text())
+        (project.work / "stall").unlink()
+        return psutil.Process(int(pid.read_text()))
+
+    return stalled
+
+
+def test_a_backends_build_that_is_killed_at_any_moment_leaves_the_next_one_right(project):
+    editor = Editor(project, seed=0)
+    for victim in ("all", "cmake"):
+        editor.edit(backdated=True)
+        before = contents(project.root)
+        process = project.backend()
+        kill_at(process, project, victim, editor.chance.uniform(0.3, 1.2))
+        assert "Traceback" not in process.communicate()[0]
+        assert app(project) == editor.expected
+        assert contents(project.root) == before
+
+
+def test_a_plain_build_that_is_killed_at_any_moment_leaves_the_next_one_right(project):
+    editor = Editor(project, seed=1)
+    project.configure()
+    for victim in ("gate", "all"):
+        editor.edit()
+        with subprocess.Popen(["cmake", "--build", project.build_dir]) as process:
+            kill_at(process, project, victim, editor.chance.uniform(0.1, 0.5))
+        project.build()
+        assert run(project.built("app")) == editor.expected
+
+
+def test_what_outlives_a_killed_backend_is_ended_and_its_output_is_not_trusted(project):
+    stalled = stall_the_custom_command(project)
+    assert app(project) == UNEDITED
+    (project.work / "stall").touch()
+    # The variable makes the command run again, though Ninja's log says that it is up to date.
+    with project.backend({"ANOTHER": "1"}) as process:
+        command = stalled()
+        process.kill()
+    assert app(project, {"ANOTHER": "1"}) == UNEDITED
+    assert is_gone(command)
+
+
+@pytest.mark.network
+def test_killing_pip_ends_an_isolated_build(project, wheelhouse):
+    stalled = stall_the_custom_command(project)
+    (project.work / "stall").touch()
+    pip = [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-f", wheelhouse, "."]
+    env = os.environ | {"TMPDIR": str(project.work)}
+    with subprocess.Popen(pip, cwd=project.root, env=env) as process:
+        command = stalled()
+        process.kill()
+    assert is_gone(command)
+
+
+def test_any_kept_file_may_be_cut_short(project):
+    editor = Editor(project, seed=0)
+    project.wheel()
+    ours = [
+        "*/kernshard/**/*",
+        "*/CMakeCache.txt",
+        "*/app",
+        "*/made.h",
+        "*/CMakeFiles/*/*Compiler.*",
+    ]
+    workspace = project.workspace()
+    for patterns in (["*/kernshard/inputs.json", "*/app", "*/made.h"], ours):
+        files = [file for pattern in patterns for file in workspace.builds.glob(pattern)]
+        files += [*workspace.folder.glob("*.json"), *workspace.report_folder.iterdir()]
+        editor.edit(backdated=True, name="value.h")
+        for file in filter(Path.is_file, files):
+            os.truncate(file, editor.chance.randrange(max(file.stat().st_size, 1)))
+        assert "is not a whole report" in kernshard("report", project.root, fails=True)
+        assert app(project) == editor.expected
+
+
+def test_a_plain_build_does_without_a_cut_plan_but_never_guesses_its_targets(project):
+    project.configure()
+    os.truncate(project.built("plan.json"), 40)
+    project.build()
+    assert run(project.built("app")) == UNEDITED
+    record = project.built("kernels.environment.json")
+    os.truncate(record, 1)
+    assert f"error: {record}: " in project.configure(fails=True)
+
+
+def test_a_cut_or_missing_file_of_the_mirror_comes_back(tmp_path):
+    site = tmp_path / "site"
+    (site / "a-1.dist-info").mkdir(parents=True)
+    (site / "a-1.dist-info/RECORD").write_text("cut.h,sha256=1,5\ngone.h,sha256=2,5\n")
+    for name in ("cut.h", "gone.h"):
+        (site / name).write_text("whole")
+    mirror([site], tmp_path / "env")
+    cut, gone = sorted(tmp_path.glob("env/lib/*/site-packages/*.h"))
+    cut.unlink()  # it is a link to the original
+    cut.write_text("wh")
+    gone.unlink()
+    mirror([site], tmp_path / "env")
+    assert cut.read_text() == gone.read_text() == "whole"
+
+
+@pytest.mark.cuda
+def test_a_toolkit_whose_copy_was_cut_short_is_completed(tmp_path):
+    nvcc = assemble_toolkit(tmp_path)
+    if nvcc is None:
+        pytest.skip("needs NVIDIA's wheels")
+    os.truncate(nvcc, 1000)
+    shutil.rmtree(nvcc.parents[1] / "include")
+    (nvcc.parents[1] / "lib64").unlink()
+    run(assemble_toolkit(tmp_path), "-E", "-x=cu", os.devnull, "-o", os.devnull)
+    assert (nvcc.parents[1] / "lib64/libcudart.so").exists()
+    shutil.rmtree(tmp_path / "toolkits")
+
+
+def test_a_full_disk_is_named(project, mounts, tmp_path):
+    editor, disk = Editor(project, seed=2), tmp_path / "disk"
+    mounts.add_disk(disk)
+    env = {"KERNSHARD_CACHE_DIR": str(disk)}
+    for free in (editor.chance.randrange(4, 48) * 4096, 0):  # while configuring; when warm
+        editor.edit(backdated=True)
+        before = contents(project.root)
+        with mounts.filled(disk, but=free):
+            project.wheel(env, fails=True, report=False)
+        *_, message = project.output.split("error: ")
+        assert message.startswith(str(disk))
+        assert "Make room on that disk" in message
+        assert app(project, env) == editor.expected
+        assert contents(project.root) == before
+
+
+def test_a_read_only_project_and_home_stop_no_build(project, mounts, tmp_path, monkeypatch):
+    monkeypatch.delenv("KERNSHARD_CACHE_DIR")
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    home = tmp_path / "home"
+    (home / ".cache/kernshard/projects").mkdir(parents=True)
+    mounts.make_read_only(home)
+    mounts.make_read_only(project.root)
+    env = {"HOME": str(home), "TMPDIR": str(tmp_path)}
+    assert app(project, env | {"KERNSHARD_REPORT_DIR": "report"}) == UNEDITED
+    assert f"warning: no report: {project.root}/report: Read-only file system" in project.output
+    assert list(tmp_path.glob("kernshard-cache-0/projects/*/builds"))
+
+    project.wheel({"KERNSHARD_CACHE_DIR": str(home)}, fails=True, report=False)
+    assert project.output.startswith(f"error: cache-dir: files cannot be written and run in {home}")
+
+
+def test_a_user_with_no_home_can_build(project, mounts, tmp_path, monkeypatch):
+    for name in ("KERNSHARD_CACHE_DIR", "XDG_CACHE_HOME", "HOME"):
+        monkeypatch.delenv(name, raising=False)
+    for name, text in (("passwd", ""), ("nsswitch.conf", "passwd: files\n")):
+        (tmp_path / name).write_text(text)
+        mounts.run("mount", "--bind", tmp_path / name, f"/etc/{name}")
+    before = contents(project.root)
+    assert app(project, {"TMPDIR": str(tmp_path)}) == UNEDITED
+    assert f"report: {tmp_path}/kernshard-cache-0/" in project.output
+    assert contents(project.root) == before
+    command = [*project.prefix, sys.executable, "-m", "kernshard", "report"]
+    assert "main.cpp" in run(*command, env={"TMPDIR": str(tmp_path)})
+
+
+def test_a_build_that_cannot_reach_the_others_goes_on_alone(tmp_path):
+    with closing(Ledger(tmp_path / "missing")) as ledger:
+        ledger.write(Entry(promised=1))
+        assert ledger.others() == []
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ('exec c++ -U__GNUC__ -D__GNUC__=99 "$@"', "unsupported GNU version! gcc versions later"),
+        ("echo 'gcc: not found' >&2; exit 127", "gcc: not found"),
+    ],
+)
+def test_a_host_compiler_that_nvcc_cannot_use_is_named(project, tmp_path, body, cause):
+    compiler = tmp_path / "g++"
+    compiler.write_text(f"#!/bin/sh\n{body}\n")
+    compiler.chmod(0o755)
+    project.edit("CMakeLists.txt", "LANGUAGES CXX", "LANGUAGES CUDA CXX")
+    project.wheel({"CUDAHOSTCXX": str(compiler)}, fails=True)
+    message, way_out = project.output.splitlines()[-2:]
+    assert f"nvcc cannot use the host compiler {compiler}: {cause}" in message
+    assert "as in CUDAHOSTCXX=g++" in way_out
+
+
+def test_a_missing_compiler_is_named_and_not_remembered(project):
+    project.wheel({"CXX": "/no/such/g++"}, fails=True)
+    assert "/no/such/g++" in project.output
+    assert app(project) == UNEDITED
+
+
+@pytest.mark.parametrize(
+    ("env", "message"),
+    [
+        ({"CMAKE_EXECUTABLE": "/no/such/cmake"}, "scikit-build-core: Could not find CMake"),
+        ({"CMAKE_ARGS": "-DA='"}, "CMAKE_ARGS: No closing quotation"),
+        ({"SKBUILD_CMAKE_DEFINE": "A"}, "scikit-build-core's settings: "),
+    ],
+)
+def test_what_scikit_build_core_cannot_use_is_an_error(project, env, message):
+    project.wheel(env, fails=True, report=False)
+    assert f"error: {message}" in project.output
