@@ -18,6 +18,20 @@ function(kernshard_add_library name)
   if(kernshard_uses_cuda)
     # Each shard has gencodes of its own.
     set_target_properties(${name} PROPERTIES CUDA_ARCHITECTURES OFF)
+    _kernshard_at_the_end(_kernshard_aim_other_sources ${name})
   endif()
   _kernshard_at_the_end(_kernshard_chain_launcher ${name})
+endfunction()
+
+# Files that the project adds would get nvcc's default architecture. The targets are not set in any
+# case, since a new one would then change the command of every shard.
+function(_kernshard_aim_other_sources name)
+  get_property(others TARGET ${name} PROPERTY SOURCES)
+  get_property(shards TARGET ${name} PROPERTY _KERNSHARD_SOURCES)
+  list(REMOVE_ITEM others ${shards})
+  get_property(own TARGET ${name} PROPERTY CUDA_ARCHITECTURES)
+  if(others AND NOT own)
+    get_property(targets TARGET ${name} PROPERTY _KERNSHARD_TARGETS)
+    set_property(TARGET ${name} PROPERTY CUDA_ARCHITECTURES "${targets}")
+  endif()
 endfunction()

@@ -116,6 +116,22 @@ def test_a_forgotten_arch_define_fails_to_compile(package):
     assert project.compiled() >= {"main.cpp"}
 
 
+def test_a_template_that_is_only_declared_fails_to_link_a_module(package):
+    project = package("quick")
+    spec = 'function = "value<{{ n }}>"\nsignature = "int()"'
+    project.edit("pyproject.toml", 'instantiate = "template int value<{{ n }}>();"', spec)
+    (project.root / "value.h").write_text("template <int N> int value();\n")
+    (project.root / "main.cpp").write_text(
+        "#include <kernels/value.h>\nint call() { return kernels::value::get(1)(); }\n"
+    )
+    project.edit("CMakeLists.txt", "add_executable(app", "add_library(app MODULE")
+    project.configure()
+    assert (
+        "undefined reference to `int value<1>()`\n  The family value needs its body"
+        in project.build(fails=True)
+    )
+
+
 def test_an_unknown_family_gets_a_suggestion(package):
     project = package("plain_cxx")
     project.edit("CMakeLists.txt", "FAMILIES scale", "FAMILIES scales")

@@ -188,9 +188,13 @@ def test_nvccs_default_is_never_a_target_and_the_environments_is_remembered(pack
 
     project.configure(env={"CMAKE_CUDA_ARCHITECTURES": "8.6", "MAX_JOBS": "7"})
     project.append("pyproject.toml", "shard-size = 3\n")
+    (project.root / "own.cu").write_text("__global__ void own() {}\n")
+    project.append("CMakeLists.txt", "target_sources(kernels PRIVATE own.cu)\n")
     project.build("--target", "rebuild_cache")
     plan = project.configured_plan()
     assert (plan["targets"], plan["jobs"], len(plan["shards"])) == (["86-real"], 7, 2)
+    project.build("--target", "CMakeFiles/kernels.dir/own.cu.o")
+    assert built_images(project.built("own.cu.o")) == {"sm_86": 1}
 
     project.configure("-DCMAKE_CUDA_ARCHITECTURES=75")
     assert project.configured_plan()["targets"] == ["75"]

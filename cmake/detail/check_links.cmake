@@ -1,7 +1,7 @@
 # _kernshard_check_links(<target> <its folder> <launcher>...)
 #
 # Makes a shared library or module that holds the target's shards fail to link if it calls an
-# instantiation that was pruned.
+# instantiation that was pruned, or never defined.
 function(_kernshard_check_links target folder)
   # The option changes no link. It travels as the shards do, and tells the check where they are from.
   get_target_property(type ${target} TYPE)

@@ -12,6 +12,7 @@ function(_kernshard_configure target archs)
   set_target_properties(${target} PROPERTIES
     _KERNSHARD_SOURCES "${kernshard_sources}"
     _KERNSHARD_REPLACED "${kernshard_replaced}"
+    _KERNSHARD_TARGETS "${kernshard_targets}"
     _KERNSHARD_KEEPS_ORDER ${kernshard_keeps_order}
     _KERNSHARD_LAUNCHER "${kernshard_launcher};${CMAKE_OBJCOPY};${CMAKE_READELF}")
 
@@ -25,9 +26,7 @@ function(_kernshard_configure target archs)
   if(kernshard_uses_cuda)
     _kernshard_use_cuda(${target} ${kernshard_has_cuda_shards} ${kernshard_has_dispatch})
   endif()
-  if(kernshard_exports)
-    _kernshard_check_links(${target} "${folder}" ${kernshard_launcher})
-  endif()
+  _kernshard_check_links(${target} "${folder}" ${kernshard_launcher})
   set(kernshard_uses_cuda ${kernshard_uses_cuda} PARENT_SCOPE)
 endfunction()
 

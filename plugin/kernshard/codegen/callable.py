@@ -12,6 +12,8 @@ from kernshard.spec.cpp import without_comments
 def callable_names(entry: FamilyPlan) -> dict[str, object]:
     """`templates` are all that its code spells, and `pruned` the functions of pruned keys alone."""
     family = entry.family
+    if not family.exports:
+        return _dispatched_names(entry)
     built = {key for group in entry.groups for key in group.keys}
     texts: dict[bool, set[str]] = {True: set(), False: set()}
     headers = {family.folder / header for header in family.declarations + family.definitions}
@@ -30,6 +32,18 @@ def callable_names(entry: FamilyPlan) -> dict[str, object]:
         "templates": sorted(_found(r"(\w+)\s*<", everything)),
         "pruned": sorted(_found(defined, texts[False]) - _found(defined, texts[True])),
         "advice": _advice(family, len(built)),
+    }
+
+
+def _dispatched_names(entry: FamilyPlan) -> dict[str, object]:
+    """Taking a function's address compiles even if it is only declared."""
+    texts = (member.text for group in entry.groups for member in group.instantiations)
+    heads = {"".join(text.partition("<")[:2]) for text in texts}
+    return {
+        "templates": sorted(_found(r"\A[\s&\w:]*\b(\w+)\s*<", heads)),
+        "pruned": sorted(_found(r"\A[\s&\w:]*\b(\w+)\s*\Z", heads)),
+        "advice": f"The family {entry.family.name} needs its body: add the header that has it to "
+        "`definitions`.",
     }
 
 

@@ -5,7 +5,6 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -13,6 +12,7 @@ from pathlib import Path
 import jinja2
 
 from kernshard.arch import format_targets, gencode_flags
+from kernshard.codegen import axis_types
 from kernshard.codegen.callable import callable_names
 from kernshard.codegen.instances import instances
 from kernshard.codegen.quoting import cmake_options, cmake_string, cpp_string
@@ -20,7 +20,7 @@ from kernshard.launcher.link import NAMES_FILE
 from kernshard.launcher.shard import EXPORTING, MARKER
 from kernshard.plan import Plan, Shard
 from kernshard.plan.describe import plan_json
-from kernshard.spec import Axis, Family, Label
+from kernshard.spec import Family
 from kernshard.spec.expression import cpp_text
 from kernshard.spec.names import identifier, type_name
 from kernshard.templating import template_environment
@@ -69,12 +69,12 @@ def generate(library: Library, plan: Plan) -> dict[str, str]:
     files["library.cmake"] = render(
         "library.cmake",
         families=families,
+        targets=format_targets(plan.targets),
         sources=sources,
         shards={_source(shard): shard for shard in shards},
         globs=[found for family in families for found in _globs(family)],
     )
-    if exporting := [entry for entry in entries if entry.family.exports]:
-        files[NAMES_FILE] = json.dumps(list(map(callable_names, exporting)))
+    files[NAMES_FILE] = json.dumps(list(map(callable_names, entries)))
     files["plan.json"] = json.dumps(
         plan_json(replace(plan, families=tuple(entries), shards=tuple(shards)))
     )
@@ -133,39 +133,6 @@ def _globs(family: Family) -> list[tuple[str, str]]:
     return globs
 
 
-def _cpp_type(axis: Axis) -> str:
-    if isinstance(next(iter(axis.values)), str):
-        # `T T` would not compile.
-        return ("enum " if type_name(axis.name) == axis.name else "") + type_name(axis.name)
-    return _number_type(axis.values)
-
-
-def _number_type(values: Collection[Label]) -> str:
-    if all(isinstance(value, bool) for value in values):
-        return "bool"
-    return "int" if all(abs(int(value)) < 2**31 for value in values) else "long long"
-
-
-def _number_fields(axis: Axis) -> dict[str, str]:
-    """The type of each field that has a value at run time; C++ text has none."""
-    return {
-        name: _number_type(column.values())
-        for name, column in axis.fields.items()
-        if not any(isinstance(value, str) for value in column.values())
-    }
-
-
-def _cpp_values(axis: Axis) -> list[str]:
-    scope = type_name(axis.name)
-    return [f"{scope}::{identifier(v)}" if isinstance(v, str) else cpp_text(v) for v in axis.values]
-
-
-def _initializer(axis: Axis) -> str:
-    if axis.default is None:
-        return ""
-    return f" = {_cpp_values(axis)[list(axis.values).index(axis.default)]}"
-
-
 @cache
 def _environment() -> jinja2.Environment:
     environment = template_environment(Path(__file__).parent / "templates", autoescape=False)
@@ -174,15 +141,15 @@ def _environment() -> jinja2.Environment:
         "cmake_string": cmake_string,
         "cpp_string": cpp_string,
         "cpp_text": cpp_text,
-        "cpp_type": _cpp_type,
-        "cpp_values": _cpp_values,
+        "cpp_type": axis_types.cpp_type,
+        "cpp_values": axis_types.cpp_values,
         "identifier": identifier,
-        "initializer": _initializer,
-        "number_fields": _number_fields,
+        "initializer": axis_types.initializer,
+        "number_fields": axis_types.number_fields,
         "options": lambda shard: [*gencode_flags(shard.images), *shard.family.compile_options],
         "path_in": lambda file, family: family.sources.path(file),
         "type_name": type_name,
     }
-    environment.tests["enumeration"] = lambda axis: isinstance(next(iter(axis.values)), str)
+    environment.tests["enumeration"] = axis_types.is_enumeration
     environment.tests["cuda_source"] = lambda name: name.endswith(".cu")
     return environment
