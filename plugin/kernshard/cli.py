@@ -157,9 +157,9 @@ def _report(options: argparse.Namespace) -> None:
 def _clean(options: argparse.Namespace) -> None:
     from kernshard.spec.project import spec_near
     from kernshard.units import format_size
-    from kernshard.workspace.cache import clean
+    from kernshard.workspace.cache import cache_folder, clean
 
-    cache = spec_near(options.project, os.environ).settings.cache_folder
+    cache = cache_folder(spec_near(options.project, os.environ).settings)
     freed, busy = clean(cache)
     print(f"Freed {format_size(freed)} in {cache}")
     for project in busy:

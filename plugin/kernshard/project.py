@@ -1,7 +1,6 @@
 """A project, as the commands see it."""
 
 import os
-import shlex
 import shutil
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kernshard.arch import Target, format_targets
+from kernshard.cmake_args import with_arguments
 from kernshard.configure import plan_project
 from kernshard.errors import KernshardError
 from kernshard.invocation import Invocation, read_invocation
@@ -63,7 +63,7 @@ class Project:
         env = {**self.invocation.env, "KERNSHARD_REPORT_DIR": str(scratch / "report"), **env}
         build_dir = str(scratch / "build")
         if self._uses_scikit_build():
-            env["CMAKE_ARGS"] = f"{env.get('CMAKE_ARGS', '')} {shlex.join(arguments)}"
+            env["CMAKE_ARGS"] = with_arguments(env, arguments)
             env["SKBUILD_BUILD_DIR"] = build_dir
             if target:
                 env |= {"SKBUILD_BUILD_TARGETS": target, "SKBUILD_INSTALL_COMPONENTS": "_none"}

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-import platformdirs
 from msgspec import Meta
 
 from kernshard.errors import KernshardError, Problems
@@ -40,7 +39,10 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab"):
     ] = None
     cache_dir: Annotated[
         str | None,
-        Meta(description="Where files are kept between builds. By default `~/.cache/kernshard`."),
+        Meta(
+            description="Where files are kept between builds. By default `~/.cache/kernshard`, "
+            "or a temporary folder if that cannot be written."
+        ),
     ] = None
     cache_size: Annotated[str | int, Meta(description="The bound on the kept build folders.")] = (
         "10G"
@@ -68,10 +70,6 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab"):
     @property
     def job_count(self) -> int:
         return self.jobs or usable_cores()
-
-    @property
-    def cache_folder(self) -> Path:
-        return Path(self.cache_dir or platformdirs.user_cache_dir("kernshard"))
 
 
 NAMES = [field.encode_name for field in msgspec.structs.fields(Settings)]

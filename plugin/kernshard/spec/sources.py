@@ -10,8 +10,8 @@ from pathlib import Path
 
 from kernshard.bounds import check_size
 from kernshard.errors import KernshardError, choices
-from kernshard.files import is_generated_folder
 from kernshard.spec.independence import Independence
+from kernshard.walk import is_generated_folder
 
 _SUFFIXES = {"cuda": (".cu",), "cxx": (".cpp", ".cc", ".cxx", ".c++", ".C")}
 
