@@ -4,12 +4,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from kernshard.arch import Image
 from kernshard.bench.crowding import Crowding
 from kernshard.project import Project
 from kernshard.records import Report
 from kernshard.report.limits import limits
 from kernshard.report.replay import Task, replay, task_of
 from kernshard.units import format_seconds
+
+_Kind = tuple[str, tuple[Image, ...]]
+"""A family and its images: other tiers often mean other kernels."""
 
 
 @dataclass(frozen=True)
@@ -49,26 +53,27 @@ def _work(tasks: Sequence[Task]) -> float:
 def _tasks(project: Project, measured: Report, jobs: int) -> list[Task]:
     """The shards for `jobs`, and the other files as they were."""
     planned = {shard.name: shard for shard in project.plan(measured.job_limit).shards}
-    took: dict[str, float] = defaultdict(float)
-    expected: dict[str, float] = defaultdict(float)
-    peaks: dict[str, int] = defaultdict(int)
+    took: dict[_Kind, float] = defaultdict(float)
+    expected: dict[_Kind, float] = defaultdict(float)
+    peaks: dict[_Kind, int] = defaultdict(int)
     tasks = []
     for job in measured.jobs:
         task = task_of(job, measured)
-        if job.family and (shard := planned.get(job.shard or "")):
-            took[job.family] += max(task.seconds, (job.cpu_seconds or 0.0) / shard.threads)
-            expected[job.family] += shard.cost
-            peaks[job.family] = max(peaks[job.family], task.memory)
+        if shard := planned.get(job.shard or ""):
+            kind = (shard.family.name, shard.images)
+            took[kind] += max(task.seconds, (job.cpu_seconds or 0.0) / shard.threads)
+            expected[kind] += shard.cost
+            peaks[kind] = max(peaks[kind], task.memory)
         else:
             tasks.append(task)
     return tasks + [
         Task(
-            shard.cost * took[name] / (expected[name] or 1.0),
+            shard.cost * took[kind] / (expected[kind] or 1.0),
             shard.threads,
-            shard.peak_bytes or peaks[name],
+            shard.peak_bytes or peaks[kind],
             shard.assembling / (shard.cost or 1.0),
             max(shard.cubins, 1),
         )
         for shard in project.plan(jobs).shards
-        if (name := shard.family.name) in took
+        if (kind := (shard.family.name, shard.images)) in took
     ]

@@ -16,6 +16,8 @@ _FIRST_GUESS_OTHER = 512 * MIB
 _MARGIN = 1.02
 # High enough to be careful, and low enough that a few giants do not hold back all the rest.
 _QUANTILE = 0.8
+# A family that takes less than this share of its planned time makes way for the others.
+_OVERRATED = 0.1
 
 
 class Measured(msgspec.Struct, array_like=True):
@@ -30,10 +32,15 @@ class Estimator:
         self._file = history_file
         self._history = read_cached(history_file, dict[str, Measured], {})
         self._peaks: dict[tuple[str, str], list[int]] = defaultdict(list)
+        self._paces: dict[str, float] = {}
 
     def seconds(self, work: Work) -> float | None:
-        measured = self._history.get(work.identity)
-        return measured.seconds if measured else None
+        """None leaves the job where the build tool has put it."""
+        if measured := self._history.get(work.identity):
+            return measured.seconds
+        if work.shard and (pace := self._paces.get(work.shard.family, 1.0)) < _OVERRATED:
+            return work.shard.predicted_seconds * pace
+        return None
 
     def thread_bytes(self, work: Work, growing: Iterable[tuple[Work, int]]) -> int:
         """`growing` holds the running jobs, with what each of their threads has needed so far."""
@@ -49,6 +56,9 @@ class Estimator:
 
     def learn(self, work: Work, seconds: float, thread_bytes: int) -> None:
         self._history[work.identity] = Measured(round(seconds, 3), thread_bytes)
+        if work.shard:
+            pace = seconds / (work.shard.predicted_seconds or 1.0)
+            self._paces[work.shard.family] = max(pace, self._paces.get(work.shard.family, 0.0))
         bisect.insort(self._peaks[_kin(work)], thread_bytes)
 
     def save(self) -> None:

@@ -76,14 +76,12 @@ class Scheduler:
         return sum(ticket.usage.now for ticket in self.running)
 
     def enqueue(self, work: Work, connection: socket.socket, order: int) -> Ticket:
-        """Longest first, after the steps that others wait for and the jobs of unknown length."""
-        seconds = self.estimator.seconds(work)
         remote = self._caches.is_remote(work)
         cores = 1 if work.shard and work.shard.oversubscribed else work.threads
         if self._caches.cluster_cores:  # `jobs` counts the cluster's cores, and this runs on ours
             cores *= max(self.jobs // self._cores, 1)
         ticket = Ticket(
-            rank=(-seconds if seconds is not None and work.kind == "compile" else -math.inf, order),
+            rank=(-math.inf, order),
             queued=self.now(),
             cores=1 if remote else min(cores, self.jobs),
             remote=remote,
@@ -92,8 +90,8 @@ class Scheduler:
             usage=Usage(work.is_cuda),
             work=work,
             connection=connection,
-            expected_seconds=seconds,
         )
+        ticket.expect(self.estimator.seconds(work))
         if can_borrow(work):
             ticket.narrow(1)
             ticket.borrows = True
@@ -210,6 +208,8 @@ class Scheduler:
 
     def _estimate(self, candidates: list[Ticket]) -> None:
         growing = [(ticket.work, ticket.measured_thread_bytes) for ticket in self.running]
+        for ticket in candidates:
+            ticket.expect(self.estimator.seconds(ticket.work))
         for ticket in (*self.running, *candidates):
             each = 0 if ticket.remote else self.estimator.thread_bytes(ticket.work, growing)
             ticket.thread_bytes = max(each, ticket.measured_thread_bytes)

@@ -19,7 +19,7 @@ _DRIVER_BYTES = 64 * MIB
 class Ticket(Claim):
     work: Work
     connection: socket.socket
-    expected_seconds: float | None
+    expected_seconds: float | None = None
     remote: bool
     threads: int
     most_threads: int
@@ -41,6 +41,12 @@ class Ticket(Claim):
         if self.work.most_threads:
             return min(self.usage.peak, self.usage.largest + _DRIVER_BYTES)
         return self.usage.peak // self.threads
+
+    def expect(self, seconds: float | None) -> None:
+        """Longest first, after the steps that others wait for and the jobs of unknown length."""
+        self.expected_seconds = seconds
+        if seconds is not None and self.work.kind == "compile":
+            self.rank = (-seconds, self.rank[1])
 
     def narrow(self, threads: int) -> None:
         """Use no more threads than this, unless their number is fixed."""

@@ -12,7 +12,7 @@ _CROWDING = 0.3
 # More shards cost more CPU time for certain, so they must promise this much less wall time.
 _WORTHWHILE = 0.98
 # Without measurements, one family may well be this much costlier than the rest.
-_SURPRISE = 20.0
+_SURPRISE = 100.0
 _MOST_SURPRISES = 6
 _MOST_STEPS = 400
 _Scenarios = list[tuple[float, list[float]]]

@@ -20,7 +20,7 @@ _NOISE = 0.1
 
 
 def measure(lab: Lab, entry: FamilyPlan, weights: dict[str, dict[str, float]]) -> FamilyCosts:
-    """Times one key, then that key with each axis varied, then a run of neighbours."""
+    """Times a typical key, then that key with each axis varied, then a run of neighbours."""
     family = entry.family
     group = max(entry.groups, key=lambda group: len(group.instantiations))
     first_tier = [image for image in group.images if image.tier == group.images[0].tier]
@@ -34,7 +34,8 @@ def measure(lab: Lab, entry: FamilyPlan, weights: dict[str, dict[str, float]]) -
         labels = family.labels(member.keys[0]).items()
         return math.prod(weights.get(axis, {}).get(cpp_text(label), 1.0) for axis, label in labels)
 
-    base = group.instantiations[len(group.instantiations) // 2]
+    # The lightest keys may be another kind of kernel, which says little about the rest.
+    base = sorted(group.instantiations, key=weight)[len(group.instantiations) // 2]
     varied = {
         axis.name: others
         for index, axis in enumerate(family.axes)
@@ -68,8 +69,13 @@ def measure(lab: Lab, entry: FamilyPlan, weights: dict[str, dict[str, float]]) -
         {axis: rounded(parts) for axis, parts in unshared.items()},
     )  # fmt: skip
 
-    run = replace(group, instantiations=price(group, costs).group.instantiations[:_LARGE_TRIAL])
-    return _calibrated(costs, run, timed([list(run.instantiations)])[0]) if varied else costs
+    ordered = price(group, costs).group.instantiations
+    start = max(min(ordered.index(base) - _LARGE_TRIAL // 2, len(ordered) - _LARGE_TRIAL), 0)
+    run = replace(group, instantiations=ordered[start : start + _LARGE_TRIAL])
+    if not varied:
+        return costs
+    calibrated = _calibrated(costs, run, timed([list(run.instantiations)])[0])
+    return changed(calibrated, file_bytes=max(timing.peak_bytes for timing in (alone, *together)))
 
 
 def _differing_in(index: int, base: Instantiation, group: Group) -> list[Instantiation]:
