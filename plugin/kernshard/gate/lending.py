@@ -1,7 +1,10 @@
 """Lends the cores that no job has claimed to the shards that are still compiling.
 
 From CUDA 13 on, nvcc takes a token from a pipe for each step that it runs beside its first, as
-under GNU Make, so a core helps as soon as it falls idle. An older nvcc has the plan's threads.
+under GNU Make, so a core can help at any time. An older nvcc has the plan's threads.
+
+Each shard has a pipe of its own, and keeps what it is lent: an nvcc that loses the race for a
+token never exits until it has got another.
 """
 
 import os
@@ -17,51 +20,6 @@ from kernshard.gate.work import Work
 from kernshard.toolchain.nvcc import inspect_nvcc
 
 
-class Lender:
-    def __init__(self) -> None:
-        self._reader, self._writer = os.pipe()
-        os.set_blocking(self._reader, False)
-        self._offered = 0
-        self.lent = 0
-        """The tokens that were in use at the last `withdraw`."""
-
-    def close(self) -> None:
-        os.close(self._reader)
-        os.close(self._writer)
-
-    def withdraw(self, running: Sequence[Ticket]) -> None:
-        """Take back the tokens that are not in use."""
-        unused = b""
-        with suppress(BlockingIOError):
-            unused = os.read(self._reader, 1 << 16)
-        most = sum(ticket.most_threads - 1 for ticket in running if ticket.borrows)
-        self.lent = max(min(self.lent + self._offered - len(unused), most), 0)
-        self._offered = 0
-
-    def write_off(self) -> None:
-        """A compiler that is killed returns nothing, and nothing says how much it held."""
-        self.lent = self._offered = 0
-
-    def lent_bytes(self, running: Sequence[Ticket]) -> int:
-        return self.lent * _bytes_a_token(running)
-
-    def offer(self, running: Sequence[Ticket], cores: int, memory: float) -> None:
-        """Put out a token for each core that is idle, as far as the memory goes."""
-        if each := _bytes_a_token(running):
-            idle = cores - sum(ticket.cores for ticket in running)
-            room = memory - sum(ticket.memory for ticket in running)
-            self._offered = max(min(idle, int(room // each)) - self.lent, 0)
-            os.write(self._writer, b"+" * self._offered)
-
-    def environment(self, ticket: Ticket) -> dict[str, str]:
-        if ticket.borrows:
-            return {
-                THREAD_OPTIONS: f"--threads={ticket.most_threads} --jobserver",
-                "MAKEFLAGS": f"--jobserver-auth=fifo:/proc/{os.getpid()}/fd/{self._reader}",
-            }
-        return {THREAD_OPTIONS: f"--threads={ticket.threads}"} if ticket.most_threads else {}
-
-
 def can_borrow(work: Work) -> bool:
     """Threads that the plan counts on are reserved instead."""
     if not work.shard or work.threads - work.shard.spare_threads > 1:
@@ -71,12 +29,58 @@ def can_borrow(work: Work) -> bool:
     return any(_has_jobserver(word) for word in work.command if word.endswith("/nvcc"))
 
 
+def open_threads(ticket: Ticket) -> dict[str, str]:
+    """The environment that tells a job that starts about its threads."""
+    if not ticket.borrows:
+        return {THREAD_OPTIONS: f"--threads={ticket.threads}"} if ticket.most_threads else {}
+    ticket.pipe = os.pipe()
+    return {
+        THREAD_OPTIONS: f"--threads={ticket.most_threads} --jobserver",
+        "MAKEFLAGS": f"--jobserver-auth=fifo:/proc/{os.getpid()}/fd/{ticket.pipe[0]}",
+    }
+
+
+def close_threads(ticket: Ticket) -> None:
+    for descriptor in ticket.pipe:
+        os.close(descriptor)
+    ticket.pipe, ticket.borrowed = (), 0
+
+
+def lend(running: Sequence[Ticket], cores: int, memory: float) -> None:
+    """Give out what `running` leaves of the cores and the memory, to the longest jobs first."""
+    idle = cores - sum(ticket.cores + ticket.borrowed for ticket in running)
+    room = memory - sum(ticket.memory for ticket in running)
+    for _ in range(idle):
+        hungry = [
+            ticket for ticket in running if wants_help(ticket) and ticket.thread_bytes <= room
+        ]
+        if not hungry:
+            return
+        ticket = max(hungry, key=_seconds_a_thread)
+        os.write(ticket.pipe[1], b"+")
+        ticket.borrowed += 1
+        ticket.memory += ticket.thread_bytes
+        room -= ticket.thread_bytes
+
+
+def wants_help(ticket: Ticket) -> bool:
+    """With one tier, only ptxas has steps that can run side by side."""
+    if not ticket.pipe or not ticket.work.shard:
+        return False
+    images = [gencode.split(",code=") for gencode in ticket.work.shard.gencodes]
+    tiers = len({tier for tier, _ in images})
+    cubins = sum(code.startswith("sm_") for _, code in images)
+    begun = sum(tool.name == "ptxas" for tool in ticket.usage.tools.values())
+    return 1 + ticket.borrowed < (cubins if begun else tiers) and begun < max(cubins, 1)
+
+
+def _seconds_a_thread(ticket: Ticket) -> float:
+    planned = ticket.work.shard.predicted_seconds if ticket.work.shard else 0.0
+    return (ticket.expected_seconds or planned) / (1 + ticket.borrowed)
+
+
 @cache
 def _has_jobserver(nvcc: str) -> bool:
     with suppress(KernshardError, OSError):
         return inspect_nvcc(Path(nvcc)).has_jobserver
     return False
-
-
-def _bytes_a_token(running: Sequence[Ticket]) -> int:
-    return max((ticket.thread_bytes for ticket in running if ticket.borrows), default=0)

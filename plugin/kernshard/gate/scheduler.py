@@ -12,7 +12,7 @@ import psutil
 from kernshard.gate.caches import Caches
 from kernshard.gate.estimates import Estimator
 from kernshard.gate.ledger import Entry, Ledger
-from kernshard.gate.lending import Lender, can_borrow
+from kernshard.gate.lending import can_borrow, close_threads, lend, open_threads, wants_help
 from kernshard.gate.outputs import Digests, dependencies, fingerprint
 from kernshard.gate.policy import admit, to_stop
 from kernshard.gate.sampler import Sampler, Usage
@@ -27,6 +27,8 @@ _ROOM_AFTER_STOP = 1.25
 # When a build tool starts many commands at once they arrive in no order, so wait for them all.
 _QUIET_SECONDS = 0.03
 _LONGEST_SETTLING = 1.0
+# For the build tool to start the next command, before a core counts as idle.
+_HANDOVER_SECONDS = 0.25
 # For the build tool to print a failure, before it learns that the rest are cancelled.
 _PRINTING_SECONDS = 0.3
 
@@ -39,7 +41,6 @@ class Scheduler:
         free_memory: Callable[[], int],
         estimator: Estimator,
         ledger: Ledger,
-        lender: Lender,
         caches: Caches,
         scratch: str,
         keep_going: bool,
@@ -55,7 +56,6 @@ class Scheduler:
         self._free_memory = free_memory
         self.estimator = estimator
         self._ledger = ledger
-        self._lender = lender
         self._cores = usable_cores()
         self._caches = caches
         self._scratch = scratch
@@ -164,9 +164,7 @@ class Scheduler:
     @property
     def must_poll(self) -> bool:
         """Whether a job may become able to start without any launcher saying so."""
-        return bool(self.waiting) and bool(
-            self._lender.lent or self._settling() or self._custom_commands()
-        )
+        return bool(self.waiting) and (self._settling() or bool(self._custom_commands()))
 
     def _settling(self) -> bool:
         arrivals = [ticket.queued for ticket in self.waiting if ticket.work.kind == "compile"]
@@ -187,24 +185,30 @@ class Scheduler:
     def admit(self) -> None:
         """Start what fits, beside what the machine's other builds have been promised."""
         self._reap_custom_commands()
-        self._lender.withdraw(self.running)
-        slots = self.jobs - self._lender.lent
+        slots = self.jobs - sum(ticket.borrowed for ticket in self.running)
         has_room = sum(ticket.cores for ticket in self.running) < slots and not self._settling()
         candidates = self.waiting if has_room and not self._winding_down() else []
         self._estimate(candidates)
 
         with self._ledger.turn():
-            if candidates or (has_room and any(ticket.borrows for ticket in self.running)):
+            if candidates or (has_room and self._may_lend()):
                 others = self._ledger.others()
                 free = self._free_memory() + self.used - sum(other.promised for other in others)
                 room = min(self._budget, free)
-                unlent = room - self._lender.lent_bytes(self.running)
-                alone = bool(candidates) and self._may_exceed(others, free)
-                for ticket in admit(candidates, self.running, slots, unlent, alone):
-                    self._start(ticket)
-                if not self.waiting:
-                    self._lender.offer(self.running, min(self.jobs, self._cores), room)
+                if candidates:
+                    alone = self._may_exceed(others, free)
+                    for ticket in admit(candidates, self.running, slots, room, alone):
+                        self._start(ticket)
+                else:
+                    lend(self.running, min(self.jobs, self._cores), room)
             self._ledger.write(self._entry())
+
+    def _may_lend(self) -> bool:
+        last_change = max(
+            [job.end for job in self.records[-1:]] + [t.queued for t in self.running], default=0.0
+        )
+        is_quiet = not self.waiting and self.now() > last_change + _HANDOVER_SECONDS
+        return is_quiet and any(map(wants_help, self.running))
 
     def _estimate(self, candidates: list[Ticket]) -> None:
         growing = [(ticket.work, ticket.measured_thread_bytes) for ticket in self.running]
@@ -215,7 +219,8 @@ class Scheduler:
             ticket.thread_bytes = max(each, ticket.measured_thread_bytes)
             if not ticket.started:
                 ticket.narrow(min(self.capacity // max(each, 1), self.jobs))
-            ticket.memory = max(each * ticket.threads, ticket.at_least, ticket.usage.peak)
+            needed = each * (ticket.threads + ticket.borrowed)
+            ticket.memory = max(needed, ticket.at_least, ticket.usage.peak)
 
     def _winding_down(self) -> bool:
         """After a failure the build tool waits for all it started, so the queue is cancelled."""
@@ -251,7 +256,7 @@ class Scheduler:
         self.waiting.remove(ticket)
         self.running.append(ticket)
         ticket.started = self.now()
-        env = self._caches.environment(ticket.work) | self._lender.environment(ticket)
+        env = self._caches.environment(ticket.work) | open_threads(ticket)
         if ticket.work.measurable:  # else the job may start a server, which outlives the folder
             env["TMPDIR"] = self._scratch
         order = (
@@ -266,8 +271,7 @@ class Scheduler:
         self, ticket: Ticket, outcome: Outcome, cpu: float | None, cached: bool = False
     ) -> Job:
         self.running.remove(ticket)
-        if ticket.borrows and outcome != "done":
-            self._lender.write_off()
+        close_threads(ticket)
         self.records.append(ticket.record(outcome, self.now(), cpu, cached))
         return self.records[-1]
 

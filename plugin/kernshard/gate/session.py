@@ -15,7 +15,6 @@ from pathlib import Path
 from kernshard.gate.caches import Caches
 from kernshard.gate.estimates import Estimator
 from kernshard.gate.ledger import Ledger
-from kernshard.gate.lending import Lender
 from kernshard.gate.progress import Progress
 from kernshard.gate.scheduler import Scheduler
 from kernshard.gate.server import Server
@@ -67,7 +66,6 @@ def gated(
             memory_gauge(),
             estimator,
             ledger,
-            stack.enter_context(closing(Lender())),
             caches,
             scratch,
             keep_going,

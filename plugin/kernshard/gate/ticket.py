@@ -26,6 +26,9 @@ class Ticket(Claim):
     """How many the gate may give it; 0 if their number is fixed."""
     borrows: bool = False
     """Whether it takes idle cores as it goes."""
+    borrowed: int = 0
+    pipe: tuple[int, ...] = ()
+    """Through which it borrows, while it runs."""
     thread_bytes: int = 0
     at_least: int = 0
     """Bytes that earlier runs of it have shown to be too few."""

@@ -46,7 +46,7 @@ def compile_shard(objcopy: str, readelf: str, command: list[str]) -> int:
         arguments = with_options_files_read(with_environment_flags(command[start:], env))
         command = [*command[:start], *gencodes, *without_architectures(arguments)]
         env = {name: value for name, value in env.items() if name not in FLAG_VARIABLES}
-        if asked_threads(arguments) is None and (threads := _thread_options(source)):
+        if threads := _thread_options(source, arguments):
             env["NVCC_PREPEND_FLAGS"] = threads  # where no compiler cache hashes them
     with located(source.name):
         refuse_unsafe(command)
@@ -71,12 +71,15 @@ def compile_shard(objcopy: str, readelf: str, command: list[str]) -> int:
     return status if status >= 0 else 128 - status
 
 
-def _thread_options(source: Path) -> str | None:
-    """The gate's, or without a gate the plan's."""
-    planned = source.with_suffix(".threads")
-    if THREAD_OPTIONS not in os.environ and planned.exists():
-        return f"--threads={planned.read_text()}"
-    return os.environ.get(THREAD_OPTIONS)
+def _thread_options(source: Path, arguments: list[str]) -> str | None:
+    """The gate's, or without a gate the plan's, unless the user has their own."""
+    planned, given = source.with_suffix(".threads"), os.environ.get(THREAD_OPTIONS, "")
+    if asked_threads(arguments) is not None:
+        return None
+    # With --split-compile, nvcc's tools would race it for the gate's tokens.
+    if given and not ("--jobserver" in given and "split-compile" in " ".join(arguments)):
+        return given
+    return f"--threads={planned.read_text()}" if not given and planned.exists() else None
 
 
 def _last(command: list[str], option: str) -> int:

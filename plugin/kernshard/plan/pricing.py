@@ -82,16 +82,16 @@ def price(group: Group, measured: FamilyCosts | None, threads: int = 1) -> Price
 
     axes = group.family.axes
     unshared = [total(costs.unshared.get(axis.name, Seconds())) for axis in axes]
-    weights = [
-        {label: costs.weights.get(axis.name, {}).get(cpp_text(label), 1.0) for label in axis.values}
-        for axis in axes
-    ]
     # The axis that shares the least work changes slowest. Ties keep the spec's order.
     order = sorted(range(len(axes)), key=lambda index: -unshared[index])
-    places = [{label: place for place, label in enumerate(axis.values)} for axis in axes]
+    places = [axis.places for axis in axes]
     members = sorted(group.instantiations, key=lambda m: [places[i][m.keys[0][i]] for i in order])
 
     keys = [member.keys[0] for member in members]
+    weights = [
+        {label: costs.weights.get(axis.name, {}).get(cpp_text(label), 1.0) for label in set(column)}
+        for axis, column in zip(axes, zip(*keys, strict=True), strict=True)
+    ]
     file, each, most = total(costs.file), total(costs.instantiation), max(unshared, default=0.0)
     scales = [math.prod(map(dict.__getitem__, weights, key)) for key in keys]
     added = (
