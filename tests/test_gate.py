@@ -141,13 +141,13 @@ def one_shard(package):
 @pytest.mark.skipif(usable_cores() < 2, reason="needs a second core")
 @pytest.mark.parametrize(("memory", "expected"), [("8G", 2), ("1G", 1)])
 def test_an_idle_core_helps_a_shard_if_there_is_memory_for_that(one_shard, memory, expected):
-    env = {"KERNSHARD_ARCHS": "80;86;90", "KERNSHARD_JOBS": "2", "KERNSHARD_MEMORY": memory}
+    env = {"KERNSHARD_ARCHS": "80;86;89;90", "KERNSHARD_JOBS": "2", "KERNSHARD_MEMORY": memory}
     process = one_shard.backend(env)
     most = 0
     while process.poll() is None:
         with suppress(psutil.Error):
             family = psutil.Process(process.pid).children(recursive=True)
-            tools = [child for child in family if child.name() in {"cicc", "ptxas"}]
+            tools = [child for child in family if child.name() == "cicc"]
             most = max(most, sum(tool.status() != psutil.STATUS_ZOMBIE for tool in tools))
         time.sleep(0.02)
     output = process.communicate()[0]

@@ -2,8 +2,10 @@
 
 import os
 from contextlib import contextmanager
+from importlib import metadata
 from pathlib import Path
 
+import numpy
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -102,3 +104,21 @@ def device_activity(function):
             if event.name.startswith("cu") and span.start <= event.time_range.start <= span.end
         ],
     )
+
+
+def skip_unless_it_runs(label):
+    ones = (
+        numpy.ones((2, 2), "float32")
+        if label == "f32"
+        else import_torch().ones(2, 2, dtype=dtype_of(label))
+    )
+    try:
+        sample.matmul_grad(ones, ones, ones)
+    except RuntimeError as error:
+        pytest.skip(str(error))
+
+
+def needs_onednn():
+    # Beside oneDNN's wheel, as in CI, a build that missed it is a failure.
+    if not list(metadata.distributions(name="onednn-cpu-gomp")):
+        skip_unless_it_runs("f32")

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from sample_support import import_torch, sample
+from sample_support import import_torch, needs_onednn, sample
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -23,6 +23,8 @@ DOCS = Path(__file__).parents[2] / "docs"
 def test_the_pages_example_runs(page, family, result, shape):
     if family not in sample.families() or not sample.available(family):
         pytest.skip(f"{family} cannot run on this machine")
+    if family == "matmul_grad":
+        needs_onednn()
     [code] = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.S)
     if "torch" in code:
         import_torch()

@@ -2,31 +2,29 @@ import os
 import shutil
 import subprocess
 import sys
-from importlib import metadata
 
 import numpy
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sample_support import calls, dtype_of, import_torch, layouts, sample, seeded
+from sample_support import (
+    calls,
+    dtype_of,
+    import_torch,
+    layouts,
+    needs_onednn,
+    sample,
+    seeded,
+    skip_unless_it_runs,
+)
 
 ONES = numpy.ones((2, 2), "float32")
 EXTENTS = st.sampled_from([1, 2, 3, 5, 16, 33, 70, 0])
 
 
-def skip_unless_it_runs(label):
-    ones = ONES if label == "f32" else import_torch().ones(2, 2, dtype=dtype_of(label))
-    try:
-        sample.matmul_grad(ones, ones, ones)
-    except RuntimeError as error:
-        pytest.skip(str(error))
-
-
 @pytest.fixture(autouse=True, scope="module")
 def onednn():
-    # Beside oneDNN's wheel, as in CI, a build that missed it is a failure.
-    if not list(metadata.distributions(name="onednn-cpu-gomp")):
-        skip_unless_it_runs("f32")
+    needs_onednn()
 
 
 def assert_matches_autograd(x, y, make_dout, transpose_x, transpose_y, **wanted):

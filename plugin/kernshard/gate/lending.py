@@ -17,7 +17,12 @@ from kernshard.errors import KernshardError
 from kernshard.flags import THREAD_OPTIONS
 from kernshard.gate.ticket import Ticket
 from kernshard.gate.work import Work
+from kernshard.records import Tool
 from kernshard.toolchain.nvcc import inspect_nvcc
+
+# ptxas takes one kernel at a time, so its memory shows early.
+_SETTLED_SECONDS = 1.0
+_PTXAS_MARGIN = 1.5
 
 
 def can_borrow(work: Work) -> bool:
@@ -43,7 +48,7 @@ def open_threads(ticket: Ticket) -> dict[str, str]:
 def close_threads(ticket: Ticket) -> None:
     for descriptor in ticket.pipe:
         os.close(descriptor)
-    ticket.pipe, ticket.borrowed = (), 0
+    ticket.pipe, ticket.borrowed, ticket.borrowed_bytes = (), 0, 0
 
 
 def lend(running: Sequence[Ticket], cores: int, memory: float) -> None:
@@ -51,27 +56,47 @@ def lend(running: Sequence[Ticket], cores: int, memory: float) -> None:
     idle = cores - sum(ticket.cores + ticket.borrowed for ticket in running)
     room = memory - sum(ticket.memory for ticket in running)
     for _ in range(idle):
-        hungry = [
-            ticket for ticket in running if wants_help(ticket) and ticket.thread_bytes <= room
-        ]
+        hungry = [t for t in running if wants_help(t) and _further_bytes(t) <= max(room, 0)]
         if not hungry:
             return
         ticket = max(hungry, key=_seconds_a_thread)
         os.write(ticket.pipe[1], b"+")
+        size = _further_bytes(ticket)
         ticket.borrowed += 1
-        ticket.memory += ticket.thread_bytes
-        room -= ticket.thread_bytes
+        ticket.borrowed_bytes += size
+        ticket.memory += size
+        room -= size
 
 
 def wants_help(ticket: Ticket) -> bool:
     """With one tier, only ptxas has steps that can run side by side."""
-    if not ticket.pipe or not ticket.work.shard:
+    if not ticket.pipe:
         return False
-    images = [gencode.split(",code=") for gencode in ticket.work.shard.gencodes]
-    tiers = len({tier for tier, _ in images})
-    cubins = sum(code.startswith("sm_") for _, code in images)
-    begun = sum(tool.name == "ptxas" for tool in ticket.usage.tools.values())
+    tiers, cubins = _steps(ticket)
+    begun = len(_seen(ticket, "ptxas"))
     return 1 + ticket.borrowed < (cubins if begun else tiers) and begun < max(cubins, 1)
+
+
+def _further_bytes(ticket: Ticket) -> int:
+    """What one more thread needs. Once cicc is done, its room often holds every ptxas."""
+    ptxas = _seen(ticket, "ptxas")
+    is_known = len(ptxas) > 1 or any(tool.cpu_seconds >= _SETTLED_SECONDS for tool in ptxas)
+    if not is_known or len(_seen(ticket, "cicc")) < _steps(ticket)[0]:
+        return ticket.thread_bytes
+    each = int(_PTXAS_MARGIN * max(tool.peak_bytes for tool in ptxas))
+    return max(each * (ticket.borrowed + 2) - ticket.memory, 0)
+
+
+def _steps(ticket: Ticket) -> tuple[int, int]:
+    """How often cicc and ptxas run."""
+    images = (
+        [text.split(",code=") for text in ticket.work.shard.gencodes] if ticket.work.shard else []
+    )
+    return len({tier for tier, _ in images}), sum(code.startswith("sm_") for _, code in images)
+
+
+def _seen(ticket: Ticket, name: str) -> list[Tool]:
+    return [tool for tool in ticket.usage.tools.values() if tool.name == name]
 
 
 def _seconds_a_thread(ticket: Ticket) -> float:

@@ -195,19 +195,21 @@ class Scheduler:
                 others = self._ledger.others()
                 free = self._free_memory() + self.used - sum(other.promised for other in others)
                 room = min(self._budget, free)
-                if candidates:
-                    alone = self._may_exceed(others, free)
-                    for ticket in admit(candidates, self.running, slots, room, alone):
-                        self._start(ticket)
-                else:
-                    lend(self.running, min(self.jobs, self._cores), room)
+                alone = bool(candidates) and self._may_exceed(others, free)
+                for ticket in admit(candidates, self.running, slots, room, alone):
+                    self._start(ticket)
+                if self._may_lend():
+                    # Jobs that wait keep their claim on the memory, and on enough cores to start.
+                    wanted = max((ticket.cores for ticket in self.waiting), default=0)
+                    cores = min(self.jobs, self._cores) - wanted
+                    lend(self.running, cores, 0 if self.waiting else room)
             self._ledger.write(self._entry())
 
     def _may_lend(self) -> bool:
         last_change = max(
             [job.end for job in self.records[-1:]] + [t.queued for t in self.running], default=0.0
         )
-        is_quiet = not self.waiting and self.now() > last_change + _HANDOVER_SECONDS
+        is_quiet = self.now() > last_change + _HANDOVER_SECONDS
         return is_quiet and any(map(wants_help, self.running))
 
     def _estimate(self, candidates: list[Ticket]) -> None:
@@ -219,7 +221,7 @@ class Scheduler:
             ticket.thread_bytes = max(each, ticket.measured_thread_bytes)
             if not ticket.started:
                 ticket.narrow(min(self.capacity // max(each, 1), self.jobs))
-            needed = each * (ticket.threads + ticket.borrowed)
+            needed = each * ticket.threads + ticket.borrowed_bytes
             ticket.memory = max(needed, ticket.at_least, ticket.usage.peak)
 
     def _winding_down(self) -> bool:

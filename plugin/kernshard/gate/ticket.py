@@ -27,6 +27,7 @@ class Ticket(Claim):
     borrows: bool = False
     """Whether it takes idle cores as it goes."""
     borrowed: int = 0
+    borrowed_bytes: int = 0
     pipe: tuple[int, ...] = ()
     """Through which it borrows, while it runs."""
     thread_bytes: int = 0

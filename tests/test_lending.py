@@ -1,0 +1,63 @@
+"""Who gets an idle core, and who makes way."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from kernshard.gate.estimates import Estimator
+from kernshard.gate.lending import close_threads, lend, open_threads
+from kernshard.gate.sampler import Usage
+from kernshard.gate.ticket import Ticket
+from kernshard.gate.work import Work
+from kernshard.plan.stored import PlannedShard
+from kernshard.records import Tool
+from kernshard.units import GIB, MIB
+
+ONE_TIER = [f"arch=compute_80,code=sm_{n}" for n in (80, 86, 89, 90)]
+THREE_TIERS = [f"arch=compute_{n},code=sm_{n}" for n in (80, 86, 90)]
+CICC = Tool("cicc", "compute_80", 30.0, 2 * GIB)
+
+
+def work(gencodes, family="gemm", name="0"):
+    shard = PlannedShard(name, family, gencodes, [], 1, False, 100.0, None)
+    return Work("compile", name, "", Path(), Path(), [], shard, 1, len(gencodes), True)
+
+
+def tokens(gencodes, tools, cores, memory):
+    """What a running shard that has 2 GiB is lent."""
+    ticket = Ticket(
+        rank=(0, 0), queued=0, work=work(gencodes), connection=None, remote=False, threads=1,
+        most_threads=len(gencodes), borrows=True, memory=2 * GIB, thread_bytes=2 * GIB,
+        usage=Usage(True, tools=dict(enumerate(tools))),
+    )  # fmt: skip
+    open_threads(ticket)
+    lend([ticket], cores, memory)
+    os.write(ticket.pipe[1], b".")
+    lent = os.read(ticket.pipe[0], 99).count(b"+")
+    close_threads(ticket)
+    return lent
+
+
+@pytest.mark.parametrize(
+    ("gencodes", "tools", "cores", "memory", "expected"),
+    [
+        (THREE_TIERS, [], 8, 64 * GIB, 2),
+        (THREE_TIERS, [], 2, 64 * GIB, 1),
+        (THREE_TIERS, [], 8, 5 * GIB, 1),
+        (ONE_TIER, [CICC], 8, 64 * GIB, 0),
+        (ONE_TIER, [CICC, Tool("ptxas", "sm_80", 2.0, 200 * MIB)], 8, 0, 3),
+        (ONE_TIER, [CICC, Tool("ptxas", "sm_80", 2.0, 2 * GIB)], 8, 4 * GIB, 0),
+        (ONE_TIER, [CICC, Tool("ptxas", "sm_80", 0.1, 20 * MIB)], 8, 0, 0),
+    ],
+)
+def test_a_shard_is_lent_what_it_can_use_and_what_fits(gencodes, tools, cores, memory, expected):
+    assert tokens(gencodes, tools, cores, memory) == expected
+
+
+@pytest.mark.parametrize(("took", "expected"), [(2.0, 2.0), (50.0, None)])
+def test_only_a_far_overrated_family_loses_its_place(tmp_path, took, expected):
+    estimator = Estimator(tmp_path / "history.json")
+    estimator.learn(work(ONE_TIER), took, GIB)
+    assert estimator.seconds(work(ONE_TIER, name="1")) == expected
+    assert estimator.seconds(work(ONE_TIER, family="other", name="2")) is None
