@@ -64,18 +64,17 @@ def measure(lab: Lab, entry: FamilyPlan, weights: dict[str, dict[str, float]]) -
             unshared[axis][part] = extra / len(others) if is_shareable and extra > noise else 0.0
         most = max((parts[part] for parts in unshared.values()), default=0.0)
         file[part] = max(single - each[part] * weight(base) - most, 0.0)
+    # Memory grows with the kinds of kernel in a file far more than with their number.
+    peak = max(timing.peak_bytes for timing in (alone, *together))
     costs = FamilyCosts(
-        rounded(file), rounded(each), alone.peak_bytes, 0, weights,
+        rounded(file), rounded(each), peak, 0, weights,
         {axis: rounded(parts) for axis, parts in unshared.items()},
     )  # fmt: skip
 
     ordered = price(group, costs).group.instantiations
     start = max(min(ordered.index(base) - _LARGE_TRIAL // 2, len(ordered) - _LARGE_TRIAL), 0)
     run = replace(group, instantiations=ordered[start : start + _LARGE_TRIAL])
-    if not varied:
-        return costs
-    calibrated = _calibrated(costs, run, timed([list(run.instantiations)])[0])
-    return changed(calibrated, file_bytes=max(timing.peak_bytes for timing in (alone, *together)))
+    return _calibrated(costs, run, timed([list(run.instantiations)])[0]) if varied else costs
 
 
 def _differing_in(index: int, base: Instantiation, group: Group) -> list[Instantiation]:
