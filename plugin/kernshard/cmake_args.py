@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Literal
 
 from packaging.utils import canonicalize_name
-from scikit_build_core.build.common_wheel_helpers import get_build_dir, get_targetlib, get_wheel_tag
 from scikit_build_core.builder.builder import set_environment_from_settings
 from scikit_build_core.builder.cmake_args import iter_cmake_defines
 from scikit_build_core.builder.generator import resolve_generator
@@ -88,10 +87,13 @@ def uses_ninja(settings: ScikitBuildSettings, env: Mapping[str, str]) -> bool:
 
 def build_folder(settings: ScikitBuildSettings, state: State, default: Path) -> Path:
     """Where scikit-build-core will build the project in the current folder."""
+    # Slow to load, and only a build needs it.
+    from scikit_build_core.build import common_wheel_helpers as helpers
+
     name = read_toml(Path("pyproject.toml")).get("project", {}).get("name", "")
-    return get_build_dir(
+    return helpers.get_build_dir(
         settings,
-        tags=get_wheel_tag(settings, targetlib=get_targetlib(settings)),
+        tags=helpers.get_wheel_tag(settings, targetlib=helpers.get_targetlib(settings)),
         state=state,
         editable=state == "editable",
         has_cmake=settings.wheel.cmake,

@@ -10,8 +10,6 @@ import msgspec
 
 from kernshard.bounds import read_bounded
 from kernshard.errors import KernshardError
-from kernshard.walk import is_generated_folder as is_generated_folder
-from kernshard.walk import project_files as project_files
 
 T = TypeVar("T")
 
