@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import closing
@@ -75,6 +76,34 @@ def test_a_plain_build_that_is_killed_at_any_moment_leaves_the_next_one_right(pr
             kill_at(process, project, victim, editor.chance.uniform(0.1, 0.5))
         project.build()
         assert run(project.built("app")) == editor.expected
+
+
+@pytest.mark.parametrize("victim", ["make", "gate"])
+def test_make_recovers_from_a_kill_in_the_middle_of_a_compile(project, tmp_path, victim):
+    stall, pid, launcher = (tmp_path / name for name in ("stall", "pid", "launcher"))
+    half = 'while [ "$1" != -o ]; do shift; done; echo half > "$2";' if victim == "make" else ""
+    launcher.write_text(
+        f'#!/bin/sh\n[ -f {stall} ] || exec "$@"\n{half} echo $$ > {pid}; exec sleep 60\n'
+    )
+    launcher.chmod(0o755)
+    project.configure(f"-DCMAKE_CXX_COMPILER_LAUNCHER={launcher}", generator="Unix Makefiles")
+    stall.touch()
+    with subprocess.Popen(
+        ["make"], cwd=project.build_dir, stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as process:
+        wait_until(lambda: pid.exists() and pid.read_text())
+        [gate] = [
+            found
+            for found in psutil.process_iter(["cmdline"])
+            if {"_gate", str(project.build_dir)} <= set(found.info["cmdline"] or ())
+        ]
+        os.killpg(process.pid, signal.SIGKILL) if victim == "make" else gate.kill()
+        errors = process.communicate()[1]
+    assert is_gone(gate)
+    assert victim == "make" or "error: the build's gate has ended; run the build again" in errors
+    stall.unlink()
+    project.build()
+    assert run(project.built("app")) == UNEDITED
 
 
 def test_what_outlives_a_killed_backend_is_ended_and_its_output_is_not_trusted(project):

@@ -20,7 +20,7 @@ CICC = Tool("cicc", "compute_80", 30.0, 2 * GIB)
 
 
 def work(gencodes, family="gemm", name="0"):
-    shard = PlannedShard(name, family, gencodes, [], 1, False, 100.0, None)
+    shard = PlannedShard(name, family, gencodes, [], [], None, 1, False, 100.0, None)
     return Work("compile", name, "", Path(), Path(), [], shard, 1, len(gencodes), True)
 
 

@@ -13,8 +13,9 @@ from kernshard.errors import KernshardError, choices, located
 from kernshard.files import read_cached, write_if_changed
 from kernshard.plan import Plan, make_plan
 from kernshard.plan.describe import coverage_warning, summary
-from kernshard.plan.keeping import Compiled, keep
+from kernshard.plan.keeping import keep
 from kernshard.plan.layouts import OURS, Layout, parse_layout
+from kernshard.plan.stored import PlannedShard, read_library_plan
 from kernshard.spec import Family, Spec, find_spec, read_spec
 from kernshard.spec.options import as_define
 from kernshard.spec.settings import JOB_VARIABLES
@@ -130,15 +131,10 @@ def _refuse_shared_files(plan: Plan, families: Sequence[Family]) -> None:
                 )
 
 
-@dataclass(frozen=True)
-class _LastPlan:
-    shards: list[Compiled]
-
-
-def _compiled(folder: Path, objects: Path) -> list[Compiled]:
+def _compiled(folder: Path, objects: Path) -> list[PlannedShard]:
+    """The shards of the last build whose object files are still there."""
     present = {file.name.partition(".")[0] for file in objects.rglob("*.o")}
-    last = read_cached(folder / "plan.json", _LastPlan, _LastPlan([]))
-    return [shard for shard in last.shards if shard.name in present]
+    return [shard for shard in read_library_plan(folder).shards if shard.name in present]
 
 
 def _with_remembered(env: Mapping[str, str], memory: Path) -> Mapping[str, str]:

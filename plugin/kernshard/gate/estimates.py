@@ -3,6 +3,7 @@
 import bisect
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -62,7 +63,8 @@ class Estimator:
         bisect.insort(self._peaks[_kin(work)], thread_bytes)
 
     def save(self) -> None:
-        write_if_changed(self._file, msgspec.json.encode(self._history))
+        with suppress(OSError):  # the next build can do without it
+            write_if_changed(self._file, msgspec.json.encode(self._history))
 
 
 def _kin(work: Work) -> tuple[str, str]:

@@ -137,6 +137,9 @@ class Scheduler:
         elif ticket in self.running:
             if ticket.group:
                 kill_group(ticket.group)
+                if ticket.work.kind != "custom":
+                    with suppress(OSError):  # Make would trust a file that is half written
+                        ticket.work.output.unlink()
             self._retire(ticket, "interrupted", None)
 
     def sample(self) -> None:

@@ -10,7 +10,9 @@ with exit_on_error():
     if sys.argv[1] == "--link":
         from kernshard.launcher.link import link_checked
 
-        sys.exit(link_checked(readelf=sys.argv[2], command=sys.argv[3:]))
-    from kernshard.launcher.shard import compile_shard
+        status = link_checked(readelf=sys.argv[2], command=sys.argv[3:])
+    else:
+        from kernshard.launcher.shard import compile_shard
 
-    sys.exit(compile_shard(objcopy=sys.argv[1], readelf=sys.argv[2], command=sys.argv[3:]))
+        status = compile_shard(objcopy=sys.argv[1], readelf=sys.argv[2], command=sys.argv[3:])
+    sys.exit(status if status >= 0 else 128 - status)  # as a shell tells of a signal

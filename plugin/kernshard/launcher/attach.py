@@ -18,10 +18,12 @@ def write_script(project: str, build_dir: str) -> None:
     import shlex
     from pathlib import Path
 
+    from kernshard.files import write_if_changed
+
     command = shlex.join([sys.executable, "-I", "-S", __file__, project, build_dir])
-    script = Path(build_dir, "kernshard/gate")
-    script.write_bytes(os.fsencode(f'#!/bin/sh\nexec {command} "$@"\n'))
-    script.chmod(0o755)
+    text = os.fsencode(f'#!/bin/sh\nexec {command} "$@"\n')
+    # Whole or not at all: an empty script would let every command succeed.
+    write_if_changed(Path(build_dir, "kernshard/gate"), text, executable=True)
 
 
 def _build_tool() -> tuple[int, bytes] | None:
@@ -94,4 +96,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except OSError as error:
+        sys.exit(f"error: the gate could not start: {error}")

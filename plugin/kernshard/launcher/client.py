@@ -54,6 +54,13 @@ def _give_up(signal: int = _signal.SIGTERM, _frame: object = None) -> None:
     posix._exit(128 + signal)
 
 
+def _lose_gate() -> None:
+    try:
+        posix.write(2, b"error: the build's gate has ended; run the build again\n")
+    finally:
+        _give_up()
+
+
 def _watch(connection: _socket.socket) -> None:
     """The gate says nothing while a command runs, so this returns early only if the gate dies."""
     try:
@@ -61,7 +68,7 @@ def _watch(connection: _socket.socket) -> None:
             return
     except OSError:
         pass
-    _give_up()
+    _lose_gate()
 
 
 def _nameless_file(folder: str) -> int:
@@ -144,7 +151,7 @@ def run() -> None:
     try:
         posix._exit(main())  # without the time that it takes to tidy up the interpreter
     except (EOFError, ConnectionError):
-        _give_up()
+        _lose_gate()
     except OSError as error:
         sys.exit(f"error: {error}")
 

@@ -9,6 +9,7 @@ import re
 import shlex
 import subprocess
 from pathlib import Path
+from typing import Any
 
 from kernshard.brackets import without_template_arguments
 from kernshard.errors import KernshardError
@@ -25,14 +26,14 @@ def link_checked(readelf: str, command: list[str]) -> int:
     """Run one command of a link, and return its exit status."""
     status = subprocess.call(command)
     if status or "-o" not in command or "-shared" not in command:
-        return status if status >= 0 else 128 - status
+        return status
     words = [
         part
         for word in command
         for part in (shlex.split(Path(word[1:]).read_text()) if word[:1] == "@" else [word])
     ]
     files = [Path(word[2:], NAMES_FILE) for word in words if word.startswith("-L")]
-    families = [f for file in files if file.is_file() for f in json.loads(file.read_bytes())]
+    families = [f for file in files if file.is_file() for f in _read_families(file)]
     if not families:
         return 0
 
@@ -59,6 +60,13 @@ def link_checked(readelf: str, command: list[str]) -> int:
             )
         )
     return 0
+
+
+def _read_families(file: Path) -> Any:
+    try:
+        return json.loads(file.read_bytes())
+    except ValueError:
+        raise KernshardError(f"{file}: this file is not whole\n  Run CMake again.") from None
 
 
 def _belongs(symbol: str, templates: list[str], pruned: list[str]) -> bool:

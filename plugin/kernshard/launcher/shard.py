@@ -68,7 +68,7 @@ def compile_shard(objcopy: str, readelf: str, command: list[str]) -> int:
         if scope.startswith(EXPORTING):
             add_aliases(compiled, f".{scope}")
         compiled.replace(output)
-    return status if status >= 0 else 128 - status
+    return status
 
 
 def _thread_options(source: Path, arguments: list[str]) -> str | None:

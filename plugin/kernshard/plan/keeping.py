@@ -2,33 +2,21 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from kernshard.costs import Costs
 from kernshard.plan.model import Group, Plan, Shard
 from kernshard.plan.packing import pack, shard_name
 from kernshard.plan.pricing import price
+from kernshard.plan.stored import PlannedShard
 from kernshard.plan.timeline import shards_wall_time
 
 # Repacking costs one full build now, so the old shards must waste about as much in a later one.
 _WASTEFUL = 2.0
 
 
-@dataclass(frozen=True)
-class Compiled:
-    """A shard of the last build whose object file is still there."""
-
-    name: str
-    family: str
-    gencodes: list[str]
-    instantiations: list[str]
-    shard_size: int | None
-    threads: int
-    spare_threads: int = 0
-
-
-def keep(fresh: Plan, compiled: Sequence[Compiled], costs: Costs) -> Plan:
-    """`fresh`, with those of `compiled` that are wanted whole, and the other keys packed anew."""
+def keep(fresh: Plan, compiled: Sequence[PlannedShard], costs: Costs) -> Plan:
+    """`fresh`, with the compiled shards that are wanted whole, and the other keys packed anew."""
     kept: list[Shard] = []
     rest = []
     # Shards of files are named after their content, so they stay as they are without help.
@@ -58,7 +46,7 @@ def keep(fresh: Plan, compiled: Sequence[Compiled], costs: Costs) -> Plan:
     )
 
 
-def _as_shard(group: Group, old: Compiled, jobs: int, costs: Costs) -> Shard:
+def _as_shard(group: Group, old: PlannedShard, jobs: int, costs: Costs) -> Shard:
     reserved = min(old.threads - old.spare_threads, jobs)
     priced = price(group, costs.families.get(group.family.name), reserved)
     shard = priced.shard(old.name, 0, len(priced))

@@ -13,6 +13,8 @@ class PlannedShard(msgspec.Struct):
     family: str
     gencodes: list[str]
     key_texts: list[str]
+    instantiations: list[str]
+    shard_size: int | None
     threads: int
     oversubscribed: bool
     predicted_seconds: float
