@@ -10,7 +10,7 @@ from kernshard.gate.lending import close_threads, lend, open_threads
 from kernshard.gate.sampler import Usage
 from kernshard.gate.ticket import Ticket
 from kernshard.gate.work import Work
-from kernshard.plan.stored import PlannedShard
+from kernshard.plan.stored import LibraryPlan, PlannedShard
 from kernshard.records import Tool
 from kernshard.units import GIB, MIB
 
@@ -61,3 +61,10 @@ def test_only_a_far_overrated_family_loses_its_place(tmp_path, took, expected):
     estimator.learn(work(ONE_TIER), took, GIB)
     assert estimator.seconds(work(ONE_TIER, name="1")) == expected
     assert estimator.seconds(work(ONE_TIER, family="other", name="2")) is None
+
+
+@pytest.mark.parametrize(("peak", "expected"), [(None, {"a0", "b0"}), (GIB, set())])
+def test_where_costs_are_guessed_each_large_familys_longest_shard_leads(peak, expected):
+    rows = [("a0", 200.0), ("a1", 200.0), ("b0", 60.0), ("b1", 50.0), ("c0", 2.0)]
+    shards = [PlannedShard(n, n[0], [], [], [], None, 1, False, s, peak) for n, s in rows]
+    assert LibraryPlan(shards=shards).leading() == expected

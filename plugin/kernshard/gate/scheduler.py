@@ -81,7 +81,7 @@ class Scheduler:
         if self._caches.cluster_cores:  # `jobs` counts the cluster's cores, and this runs on ours
             cores *= max(self.jobs // self._cores, 1)
         ticket = Ticket(
-            rank=(-math.inf, order),
+            rank=(-math.inf, 0 if work.leads else order),
             queued=self.now(),
             cores=1 if remote else min(cores, self.jobs),
             remote=remote,

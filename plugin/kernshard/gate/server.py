@@ -7,6 +7,7 @@ import socket
 import struct
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from kernshard.gate.scheduler import Scheduler
@@ -105,8 +106,7 @@ class Server:
     def _request(self, connection: socket.socket, words: Any) -> None:
         if not self._tickets and not self._scheduler.records:
             self._on_first_job()
-        # The build tool starts commands in its order of preference, and so numbers them.
-        order = _peer(connection)[0]
+        order = _order(_peer(connection)[0])
         work = self._describer.describe(*words)
         self._tickets[connection] = self._scheduler.enqueue(work, connection, order)
 
@@ -116,6 +116,16 @@ class Server:
         ticket = self._tickets.pop(connection, None)
         if ticket and not (ticket.work.kind == "custom" and ticket.group):
             self._scheduler.lost(ticket)
+
+
+def _order(process: int) -> int:
+    """The build tool starts commands in its order of preference, and so numbers them.
+
+    Ninja makes each a process group. The shell's fork comes later, and in no order.
+    """
+    with suppress(ProcessLookupError):
+        return (os.getpgid(process) << 32) + process
+    return process
 
 
 def _peer(connection: socket.socket) -> tuple[int, ...]:

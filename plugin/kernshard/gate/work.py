@@ -30,6 +30,8 @@ class Work:
     """How many threads it could use, if their number is the gate's to choose. Else 0."""
     measurable: bool
     """False if a server does the work, out of the launcher's sight."""
+    leads: bool = False
+    """Whether it starts before its turn, unless its length is known."""
 
     @property
     def identity(self) -> str:
@@ -52,6 +54,7 @@ class Describer:
         self._roots = [(f"{build_dir}/", "<build>/"), (f"{project}/", "")]
         self._cores = cores
         self._env = env
+        self._leading: set[Path] = set()
         self._shards: dict[Path, dict[str, PlannedShard]] = {}
 
     def describe(
@@ -68,8 +71,9 @@ class Describer:
             elif shard:
                 threads, most = shard.threads, len(shard.gencodes)
         measurable = not any(word.rpartition("/")[2] in _SERVER_BACKED for word in command[:16])
+        leads = file.with_suffix("") in self._leading if shard else False
         places = (self._name(file), library, Path(cwd, output), Path(cwd))
-        return Work(kind, *places, command, shard, threads, most, measurable)
+        return Work(kind, *places, command, shard, threads, most, measurable, leads)
 
     def _name(self, file: Path) -> str:
         text = os.fsencode(file).decode(errors="replace")
@@ -83,7 +87,9 @@ class Describer:
     def _shards_beside(self, file: Path) -> dict[str, PlannedShard]:
         folder = file.parent.parent
         if folder.parent.name == "kernshard" and folder not in self._shards:
-            self._shards[folder] = {shard.name: shard for shard in read_library_plan(folder).shards}
+            plan = read_library_plan(folder)
+            self._shards[folder] = {shard.name: shard for shard in plan.shards}
+            self._leading |= {file.with_name(name) for name in plan.leading()}
         return self._shards.get(folder, {})
 
     def _threads(self, command: list[str], shard: PlannedShard | None) -> int | None:

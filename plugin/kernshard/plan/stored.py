@@ -7,6 +7,9 @@ import msgspec
 
 from kernshard.files import read_cached
 
+# A shard that is shorter than this share of the longest would only hold that one up.
+_WORTH_LEADING = 0.1
+
 
 class PlannedShard(msgspec.Struct):
     name: str
@@ -29,6 +32,15 @@ class LibraryPlan(msgspec.Struct):
     tiered_families: list[str] = []
     warnings: list[str] = []
     options: dict[str, str] = {}
+
+    def leading(self) -> set[str]:
+        """The shards to start first. Where costs are guessed, any family may be the slowest."""
+        if all(shard.predicted_bytes for shard in self.shards):
+            return set()
+        least = _WORTH_LEADING * self.shards[0].predicted_seconds
+        # The order of a project's own files is the project's guess.
+        longest = {s.family: s for s in reversed(self.shards) if s.form != "sources"}
+        return {shard.name for shard in longest.values() if shard.predicted_seconds >= least}
 
 
 def read_library_plan(folder: Path) -> LibraryPlan:
