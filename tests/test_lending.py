@@ -33,8 +33,8 @@ def tokens(gencodes, tools, cores, memory):
     )  # fmt: skip
     open_threads(ticket)
     lend([ticket], cores, memory)
-    os.write(ticket.pipe[1], b".")
-    lent = os.read(ticket.pipe[0], 99).count(b"+")
+    os.write(ticket.pipe, b".")
+    lent = os.read(ticket.pipe, 99).count(b"+")
     close_threads(ticket)
     return lent
 

@@ -38,17 +38,21 @@ def open_threads(ticket: Ticket) -> dict[str, str]:
     """The environment that tells a job that starts about its threads."""
     if not ticket.borrows:
         return {THREAD_OPTIONS: f"--threads={ticket.threads}"} if ticket.most_threads else {}
-    ticket.pipe = os.pipe()
+    # One descriptor for both ends, since hundreds of jobs may run under a limit of 1,024.
+    ends = os.pipe()
+    ticket.pipe = os.open(f"/proc/self/fd/{ends[0]}", os.O_RDWR)
+    for end in ends:
+        os.close(end)
     return {
         THREAD_OPTIONS: f"--threads={ticket.most_threads} --jobserver",
-        "MAKEFLAGS": f"--jobserver-auth=fifo:/proc/{os.getpid()}/fd/{ticket.pipe[0]}",
+        "MAKEFLAGS": f"--jobserver-auth=fifo:/proc/{os.getpid()}/fd/{ticket.pipe}",
     }
 
 
 def close_threads(ticket: Ticket) -> None:
-    for descriptor in ticket.pipe:
-        os.close(descriptor)
-    ticket.pipe, ticket.borrowed, ticket.borrowed_bytes = (), 0, 0
+    if ticket.pipe:
+        os.close(ticket.pipe)
+    ticket.pipe, ticket.borrowed, ticket.borrowed_bytes = 0, 0, 0
 
 
 def lend(running: Sequence[Ticket], cores: int, memory: float) -> None:
@@ -60,7 +64,7 @@ def lend(running: Sequence[Ticket], cores: int, memory: float) -> None:
         if not hungry:
             return
         ticket = max(hungry, key=_seconds_a_thread)
-        os.write(ticket.pipe[1], b"+")
+        os.write(ticket.pipe, b"+")
         size = _further_bytes(ticket)
         ticket.borrowed += 1
         ticket.borrowed_bytes += size

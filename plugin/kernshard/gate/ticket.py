@@ -28,7 +28,7 @@ class Ticket(Claim):
     """Whether it takes idle cores as it goes."""
     borrowed: int = 0
     borrowed_bytes: int = 0
-    pipe: tuple[int, ...] = ()
+    pipe: int = 0
     """Through which it borrows, while it runs."""
     thread_bytes: int = 0
     at_least: int = 0
