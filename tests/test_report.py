@@ -2,6 +2,7 @@ import json
 import os
 import re
 import shutil
+import struct
 import subprocess
 from pathlib import Path
 
@@ -12,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import ROOT, kernshard
 
+from kernshard.gate.oversize import oversize_notes
 from kernshard.records import Job, Report, Tool, read_report, report_schema
 from kernshard.report import FORMATS, summarize
-from kernshard.report.oversize import oversize_notes
 from kernshard.units import GIB, MIB
 
 NASTY = "<script>alert(1)</script> a|b *c* \x1b[2J"
@@ -171,16 +172,15 @@ def test_what_was_not_measured_is_unknown():
     assert summary.facts["Peak memory"].startswith("unknown")
 
 
-def test_more_than_2_gb_of_device_code_names_the_largest():
-    sizes = {"big": {"sm_90": 2 * GIB, "sm_80": GIB}, "small": {"sm_80": MIB}}
-    jobs = [
-        job(n, 0, 1, family=n, image_bytes=s, output_bytes=sum(s.values()))
-        for n, s in sizes.items()
-    ]
-    built = report(jobs, steps=[job("lib.so", 1, 1, kind="link", outcome="failed")])
-    assert oversize_notes(built)[1:] == [
-        "The largest families are big 3.0 GiB, small 1.0 MiB.",
-        "The largest targets are sm_90 2.0 GiB, sm_80 1.0 GiB.",
+def test_more_than_2_gb_of_device_code_names_the_largest(tmp_path):
+    for name, arch, size in [("a", 90, 2 * GIB), ("b", 80, 32 * MIB), ("own", 80, MIB)]:
+        with (tmp_path / f"{name}.cu.o").open("wb") as file:  # one cubin, of holes
+            file.write(b"\x50\xed\x55\xba\x01\x00\x10\x00" + struct.pack("<Q", size))
+            file.write(struct.pack("<HxxIQ12xI8xQ", 2, 64, size - 64, arch, 0))
+            file.truncate(size + 16)
+    assert oversize_notes(tmp_path, {"a": "big", "b": "small"})[1:] == [
+        "The largest families are big 2.0 GiB, small 32.0 MiB, no family 1.0 MiB.",
+        "The largest targets are sm_90 2.0 GiB, sm_80 33.0 MiB.",
     ]
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from itertools import groupby
 from pathlib import Path
 
+from kernshard.gate.oversize import oversize_notes
 from kernshard.gate.session import Session
 from kernshard.machine import usable_cores
 from kernshard.plan.stored import library_plans
@@ -22,6 +23,8 @@ def report_of(session: Session, status: Status, wheel: Path | None) -> Report:
     keys: dict[str, list[str]] = {}
     for shard in (shard for plan in plans for shard in plan.shards if shard.form == "function"):
         keys.setdefault(shard.family, []).extend(shard.key_texts)
+    families = {shard.name: shard.family for plan in plans for shard in plan.shards}
+    link_failed = any(job.kind == "link" and job.outcome == "failed" for job in final)
     return Report(
         version=VERSION,
         project=session.spec.file.parent.name,
@@ -40,6 +43,7 @@ def report_of(session: Session, status: Status, wheel: Path | None) -> Report:
         notes=[
             *dict.fromkeys(n for plan in plans for n in plan.warnings),
             *session.caches.account(jobs),
+            *(oversize_notes(session.build_dir, families) if link_failed else ()),
         ],
         budgets=session.spec.budgets,
         jobs=jobs,

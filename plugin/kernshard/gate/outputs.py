@@ -3,7 +3,6 @@
 import hashlib
 import mmap
 import os
-import re
 import struct
 from collections import Counter
 from pathlib import Path
@@ -11,7 +10,7 @@ from pathlib import Path
 from kernshard.files import content_digest
 from kernshard.gate.work import Work
 
-_FATBIN = re.compile(rb"\x50\xed\x55\xba\x01\x00\x10\x00")
+_FATBIN = b"\x50\xed\x55\xba\x01\x00\x10\x00"
 _IMAGE = struct.Struct("<HxxIQ12xI8xQ")  # kind, header size, payload size, architecture, flags
 _SUFFIX_FLAGS = {1 << 20: "a", 1 << 21: "f"}
 
@@ -20,7 +19,9 @@ def image_bytes(file: Path) -> dict[str, int]:
     """The size of each cubin (`sm_80`) and PTX (`compute_80`) in an object file."""
     sizes: Counter[str] = Counter()
     with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, prot=mmap.PROT_READ) as data:
-        for start in [found.end() for found in _FATBIN.finditer(data)]:
+        at = 0
+        while (found := data.find(_FATBIN, at)) >= 0:
+            start = found + len(_FATBIN)
             at = start + 8
             end = min(at + int.from_bytes(data[start:at], "little"), len(data) - _IMAGE.size)
             while at < end:

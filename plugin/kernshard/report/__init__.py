@@ -7,7 +7,6 @@ import msgspec
 
 from kernshard.files import write_if_changed
 from kernshard.records import REPORT_FILES, Report
-from kernshard.report.oversize import oversize_notes
 from kernshard.report.page import html
 from kernshard.report.summary import Summary, summarize
 from kernshard.report.text import markdown, text
@@ -25,7 +24,6 @@ FORMATS: dict[str, Callable[[Summary], str]] = {
 
 
 def write_reports(report: Report, folder: Path) -> Summary:
-    report.notes += oversize_notes(report)
     summary = summarize(report)
     for name, file in REPORT_FILES.items():
         write_if_changed(folder / file, FORMATS[name](summary))
