@@ -19,8 +19,8 @@ THREE_TIERS = [f"arch=compute_{n},code=sm_{n}" for n in (80, 86, 90)]
 CICC = Tool("cicc", "compute_80", 30.0, 2 * GIB)
 
 
-def work(gencodes, family="gemm", name="0"):
-    shard = PlannedShard(name, family, gencodes, [], [], None, 1, False, 100.0, None)
+def work(gencodes, family="gemm", name="0", peak=None):
+    shard = PlannedShard(name, family, gencodes, [], [], None, 1, False, 100.0, peak)
     return Work("compile", name, "", Path(), Path(), [], shard, 1, len(gencodes), True)
 
 
@@ -68,3 +68,11 @@ def test_where_costs_are_guessed_each_large_familys_longest_shard_leads(peak, ex
     rows = [("a0", 200.0), ("a1", 200.0), ("b0", 60.0), ("b1", 50.0), ("c0", 2.0)]
     shards = [PlannedShard(n, n[0], [], [], [], None, 1, False, s, peak) for n, s in rows]
     assert LibraryPlan(shards=shards).leading() == expected
+
+
+def test_finished_shards_correct_the_memory_that_the_costs_file_predicts(tmp_path):
+    estimator = Estimator(tmp_path / "history.json")
+    larger = work(ONE_TIER, name="1", peak=4 * GIB)
+    assert estimator.thread_bytes(larger, []) == 4 * GIB
+    estimator.learn(work(ONE_TIER, peak=2 * GIB), 50.0, GIB)
+    assert estimator.thread_bytes(larger, []) == pytest.approx(2 * GIB, rel=0.03)

@@ -27,12 +27,13 @@ class Measured(msgspec.Struct, array_like=True):
 
 
 class Estimator:
-    """Uses earlier builds, then the costs file, then similar jobs of this build, then a guess."""
+    """Uses earlier builds, then similar jobs of this build and the costs file, then a guess."""
 
     def __init__(self, history_file: Path) -> None:
         self._file = history_file
         self._history = read_cached(history_file, dict[str, Measured], {})
-        self._peaks: dict[tuple[str, str], list[int]] = defaultdict(list)
+        # In bytes, or for shards with a prediction, as a share of that.
+        self._peaks: dict[tuple[str, str, bool], list[float]] = defaultdict(list)
         self._paces: dict[str, float] = {}
 
     def seconds(self, work: Work) -> float | None:
@@ -47,11 +48,11 @@ class Estimator:
         """`growing` holds the running jobs, with what each of their threads has needed so far."""
         if measured := self._history.get(work.identity):
             return int(measured.bytes_per_thread * _MARGIN)
-        if work.shard and work.shard.predicted_bytes:
-            return work.shard.predicted_bytes
-        kin = _kin(work)
+        kin, predicted = _kin(work), _predicted_bytes(work)
         if peaks := self._peaks[kin]:
-            return int(peaks[int(len(peaks) * _QUANTILE)] * _MARGIN)
+            return int(peaks[int(len(peaks) * _QUANTILE)] * (predicted or 1) * _MARGIN)
+        if predicted:
+            return predicted
         guess = _FIRST_GUESS_CUDA if work.is_cuda else _FIRST_GUESS_OTHER
         return max([guess, *(size for other, size in growing if _kin(other) == kin)])
 
@@ -60,13 +61,18 @@ class Estimator:
         if work.shard:
             pace = seconds / (work.shard.predicted_seconds or 1.0)
             self._paces[work.shard.family] = max(pace, self._paces.get(work.shard.family, 0.0))
-        bisect.insort(self._peaks[_kin(work)], thread_bytes)
+        bisect.insort(self._peaks[_kin(work)], thread_bytes / (_predicted_bytes(work) or 1))
 
     def save(self) -> None:
         with suppress(OSError):  # the next build can do without it
             write_if_changed(self._file, msgspec.json.encode(self._history))
 
 
-def _kin(work: Work) -> tuple[str, str]:
-    """Jobs that are likely to need as much as each other."""
-    return (work.kind, work.shard.family if work.shard else str(work.is_cuda))
+def _kin(work: Work) -> tuple[str, str, bool]:
+    """Jobs that are likely to need as much as each other, or to be misjudged as much."""
+    group = work.shard.family if work.shard else str(work.is_cuda)
+    return (work.kind, group, bool(_predicted_bytes(work)))
+
+
+def _predicted_bytes(work: Work) -> int | None:
+    return work.shard.predicted_bytes if work.shard else None
