@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from kernshard.gate.estimates import Estimator
-from kernshard.gate.lending import close_threads, lend, open_threads
+from kernshard.gate.lending import close_threads, lagging, lend, lend_early, open_threads
 from kernshard.gate.sampler import Usage
 from kernshard.gate.ticket import Ticket
 from kernshard.gate.work import Work
@@ -24,19 +24,22 @@ def work(gencodes, family="gemm", name="0", peak=None):
     return Work("compile", name, "", Path(), Path(), [], shard, 1, len(gencodes), True)
 
 
-def tokens(gencodes, tools, cores, memory):
-    """What a running shard that has 2 GiB is lent."""
+def running(gencodes, tools):
+    """A shard that has 2 GiB."""
     ticket = Ticket(
         rank=(0, 0), queued=0, work=work(gencodes), connection=None, remote=False, threads=1,
         most_threads=len(gencodes), borrows=True, memory=2 * GIB, thread_bytes=2 * GIB,
         usage=Usage(True, tools=dict(enumerate(tools))),
     )  # fmt: skip
     open_threads(ticket)
-    lend([ticket], cores, memory)
+    return ticket
+
+
+def lent(ticket):
     os.write(ticket.pipe, b".")
-    lent = os.read(ticket.pipe, 99).count(b"+")
+    count = os.read(ticket.pipe, 99).count(b"+")
     close_threads(ticket)
-    return lent
+    return count
 
 
 @pytest.mark.parametrize(
@@ -52,7 +55,30 @@ def tokens(gencodes, tools, cores, memory):
     ],
 )
 def test_a_shard_is_lent_what_it_can_use_and_what_fits(gencodes, tools, cores, memory, expected):
-    assert tokens(gencodes, tools, cores, memory) == expected
+    ticket = running(gencodes, tools)
+    lend([ticket], cores, memory)
+    assert lent(ticket) == expected
+
+
+@pytest.mark.parametrize(
+    ("ptxas_runs", "expected"),
+    [
+        ([[10, 1], [10, 10, 10, 1]], [1, 0]),  # 29 s are left, against 9 s
+        ([[10, 1], [10, 10, 1]], [0, 0]),  # against 19 s
+        ([[10, 1], [9]], [0, 0]),  # the second has no pace yet
+        ([[10, 1]], [0]),
+        ([[10, 1], [10, 1], [10, 10, 10, 9]], [1, 0, 0]),  # one early core at a time
+    ],
+)
+def test_the_shard_that_would_end_last_is_lent_a_core_early(ptxas_runs, expected):
+    tickets = [
+        running(ONE_TIER, [CICC, *(Tool("ptxas", "sm_80", s, 200 * MIB) for s in runs)])
+        for runs in ptxas_runs
+    ]
+    for _ in range(2):
+        if last := lagging(tickets):
+            lend_early(last, tickets, 64 * GIB)
+    assert [lent(ticket) for ticket in tickets] == expected
 
 
 @pytest.mark.parametrize(("took", "expected"), [(2.0, 2.0), (50.0, None)])

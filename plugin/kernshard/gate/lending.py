@@ -7,6 +7,7 @@ Each shard has a pipe of its own, and keeps what it is lent: an nvcc that loses 
 token never exits until it has got another.
 """
 
+import math
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -53,6 +54,7 @@ def close_threads(ticket: Ticket) -> None:
     if ticket.pipe:
         os.close(ticket.pipe)
     ticket.pipe, ticket.borrowed, ticket.borrowed_bytes = 0, 0, 0
+    ticket.borrowed_early = False
 
 
 def lend(running: Sequence[Ticket], cores: int, memory: float) -> None:
@@ -63,13 +65,36 @@ def lend(running: Sequence[Ticket], cores: int, memory: float) -> None:
         hungry = [t for t in running if wants_help(t) and _further_bytes(t) <= max(room, 0)]
         if not hungry:
             return
-        ticket = max(hungry, key=_seconds_a_thread)
-        os.write(ticket.pipe, b"+")
-        size = _further_bytes(ticket)
-        ticket.borrowed += 1
-        ticket.borrowed_bytes += size
-        ticket.memory += size
-        room -= size
+        room -= _give(max(hungry, key=_seconds_a_thread))
+
+
+def lagging(running: Sequence[Ticket]) -> Ticket | None:
+    """The shard that would end last even with the next core to fall idle, if it had that now."""
+    if any(ticket.borrowed_early for ticket in running):
+        return None
+    left = {t: seconds for t in running if (seconds := _seconds_left(t)) is not None}
+    last = max(left, key=lambda t: left[t] / (1 + t.borrowed), default=None)
+    if last is None or not wants_help(last):
+        return None
+    soonest = min((left[t] for t in left if t is not last), default=math.inf)
+    return last if soonest < left[last] / (2 + last.borrowed) else None
+
+
+def lend_early(ticket: Ticket, running: Sequence[Ticket], memory: float) -> None:
+    """A core that comes only when it is idle is often too late: the last steps cannot share it."""
+    if _further_bytes(ticket) <= max(memory - sum(other.memory for other in running), 0):
+        _give(ticket)
+        ticket.borrowed_early = True
+
+
+def _give(ticket: Ticket) -> int:
+    """Returns the memory that goes with the core."""
+    os.write(ticket.pipe, b"+")
+    size = _further_bytes(ticket)
+    ticket.borrowed += 1
+    ticket.borrowed_bytes += size
+    ticket.memory += size
+    return size
 
 
 def wants_help(ticket: Ticket) -> bool:
@@ -89,6 +114,18 @@ def _further_bytes(ticket: Ticket) -> int:
         return ticket.thread_bytes
     each = int(_PTXAS_MARGIN * max(tool.peak_bytes for tool in ptxas))
     return max(each * (ticket.borrowed + 2) - ticket.memory, 0)
+
+
+def _seconds_left(ticket: Ticket) -> float | None:
+    """Of cicc and ptxas, at the pace of its own earlier steps. None until one of each has ended."""
+    if not ticket.work.shard or len(_seen(ticket, "ptxas")) < 2 + ticket.borrowed:
+        return None
+    *_, latest = ticket.usage.tools.values()
+    left = -latest.cpu_seconds
+    for name, steps in zip(("cicc", "ptxas"), _steps(ticket), strict=True):
+        seen = [tool.cpu_seconds for tool in _seen(ticket, name)]
+        left += max(seen, default=0.0) * (max(steps - len(seen), 0) + (latest.name == name))
+    return left
 
 
 def _steps(ticket: Ticket) -> tuple[int, int]:

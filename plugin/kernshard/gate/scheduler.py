@@ -12,7 +12,15 @@ import psutil
 from kernshard.gate.caches import Caches
 from kernshard.gate.estimates import Estimator
 from kernshard.gate.ledger import Entry, Ledger
-from kernshard.gate.lending import can_borrow, close_threads, lend, open_threads, wants_help
+from kernshard.gate.lending import (
+    can_borrow,
+    close_threads,
+    lagging,
+    lend,
+    lend_early,
+    open_threads,
+    wants_help,
+)
 from kernshard.gate.outputs import Digests, dependencies, fingerprint
 from kernshard.gate.policy import admit, to_stop
 from kernshard.gate.sampler import Sampler, Usage
@@ -188,25 +196,35 @@ class Scheduler:
     def admit(self) -> None:
         """Start what fits, beside what the machine's other builds have been promised."""
         self._reap_custom_commands()
-        slots = self.jobs - sum(ticket.borrowed for ticket in self.running)
+        slots = self.jobs - sum(t.borrowed - t.borrowed_early for t in self.running)
         has_room = sum(ticket.cores for ticket in self.running) < slots and not self._settling()
         candidates = self.waiting if has_room and not self._winding_down() else []
         self._estimate(candidates)
+        last = None if has_room else self._lagging()
 
         with self._ledger.turn():
-            if candidates or (has_room and self._may_lend()):
+            if candidates or last or (has_room and self._may_lend()):
                 others = self._ledger.others()
                 free = self._free_memory() + self.used - sum(other.promised for other in others)
                 room = min(self._budget, free)
                 alone = bool(candidates) and self._may_exceed(others, free)
                 for ticket in admit(candidates, self.running, slots, room, alone):
                     self._start(ticket)
-                if self._may_lend():
+                if last:
+                    claimed = max((ticket.memory for ticket in self.waiting), default=0)
+                    lend_early(last, self.running, room - claimed)
+                elif self._may_lend():
                     # Jobs that wait keep their claim on the memory, and on enough cores to start.
                     wanted = max((ticket.cores for ticket in self.waiting), default=0)
                     cores = min(self.jobs, self._cores) - wanted
                     lend(self.running, cores, 0 if self.waiting else room)
             self._ledger.write(self._entry())
+
+    def _lagging(self) -> Ticket | None:
+        """Only where `jobs` has all the cores anyway, so that a further thread takes no more."""
+        if self.jobs != self._cores or any(ticket.work.is_cuda for ticket in self.waiting):
+            return None
+        return lagging(self.running)
 
     def _may_lend(self) -> bool:
         last_change = max(

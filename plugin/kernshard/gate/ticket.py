@@ -28,6 +28,8 @@ class Ticket(Claim):
     """Whether it takes idle cores as it goes."""
     borrowed: int = 0
     borrowed_bytes: int = 0
+    borrowed_early: bool = False
+    """Whether one of those cores was still busy."""
     pipe: int = 0
     """Through which it borrows, while it runs."""
     thread_bytes: int = 0
