@@ -1,9 +1,12 @@
 """Runs one of scikit-build-core's builds under the gate, and leaves its report."""
 
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
+
+from scikit_build_core.builder.builder import Builder
 
 from kernshard.build_env import build_environment
 from kernshard.cmake_args import build_folder
@@ -45,9 +48,9 @@ def supervise(call: Invocation, wheel_folder: Path, build: Callable[[], str]) ->
                 workspace.history_file,
                 env,
                 keeps_going(call.skbuild.build.tool_args),
-                on_first_job=folder.configured,
             ) as session,
             environment(env | session.env),
+            _after_configure(folder.configured),
         ):
             name = folder.run(build)
         status, wheel = "succeeded", wheel_folder / name
@@ -65,6 +68,22 @@ def supervise(call: Invocation, wheel_folder: Path, build: Callable[[], str]) ->
             with suppress(OSError):  # the next build catches up
                 workspace.trim_cache(call.spec.settings.cache_bytes, grown=bool(report.runs))
             _publish(report, workspace)
+
+
+@contextmanager
+def _after_configure(action: Callable[[], None]) -> Iterator[None]:
+    """scikit-build-core has no hook between its configure and its build."""
+    build = Builder.build
+
+    def act_and_build(*arguments: Any, **options: Any) -> None:
+        action()
+        build(*arguments, **options)
+
+    Builder.build = act_and_build  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        Builder.build = build  # type: ignore[method-assign]
 
 
 def _publish(report: Report, workspace: Workspace) -> None:

@@ -29,14 +29,12 @@ class Server:
         scheduler: Scheduler,
         describer: Describer,
         on_tick: Callable[[], None],
-        on_first_job: Callable[[], None],
         is_wanted: Callable[[], bool],
     ) -> None:
         self.address = f"kernshard-{secrets.token_hex(16)}"
         self._scheduler = scheduler
         self._describer = describer
         self._on_tick = on_tick
-        self._on_first_job = on_first_job
         self._is_wanted = is_wanted
         self._tickets: dict[socket.socket, Ticket] = {}
         self._selector = selectors.DefaultSelector()
@@ -104,8 +102,6 @@ class Server:
             self._scheduler.ended(self._tickets[connection], *message[1:])
 
     def _request(self, connection: socket.socket, words: Any) -> None:
-        if not self._tickets and not self._scheduler.records:
-            self._on_first_job()
         order = _order(_peer(connection)[0])
         work = self._describer.describe(*words)
         self._tickets[connection] = self._scheduler.enqueue(work, connection, order)

@@ -45,7 +45,6 @@ def gated(
     env: Mapping[str, str],
     keep_going: bool,
     quiet: bool = False,
-    on_first_job: Callable[[], None] = lambda: None,
     is_wanted: Callable[[], bool] | None = None,
 ) -> Iterator[Session]:
     """By default the build is wanted while this process has its parent: pip may be killed."""
@@ -84,7 +83,6 @@ def gated(
                 scheduler,
                 describer,
                 (lambda: None) if quiet else progress.tick,
-                on_first_job,
                 is_wanted or (lambda: os.getppid() == parent),
             )
         )

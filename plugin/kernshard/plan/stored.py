@@ -47,7 +47,11 @@ def read_library_plan(folder: Path) -> LibraryPlan:
     return read_cached(folder / "plan.json", LibraryPlan, LibraryPlan())
 
 
-def library_plans(build_dir: Path) -> list[LibraryPlan]:
+def library_folders(build_dir: Path) -> list[Path]:
     index = build_dir / "kernshard/libraries.txt"
     folders = os.fsdecode(index.read_bytes()).splitlines() if index.is_file() else []
-    return [read_library_plan(Path(folder)) for folder in folders if folder]
+    return [Path(folder) for folder in folders if folder]
+
+
+def library_plans(build_dir: Path) -> list[LibraryPlan]:
+    return [read_library_plan(folder) for folder in library_folders(build_dir)]

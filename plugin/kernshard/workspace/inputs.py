@@ -100,6 +100,14 @@ class NinjaFolder:
             if rule not in _NOT_BUILT and finished.get(output, -1) < last_call:
                 self._remove(output, math.inf, newer_than=last_call)
 
+    def cmake_outputs(self) -> list[str]:
+        """The files whose times tell Ninja whether to run CMake again."""
+        return [output for output, rule in self._rules().items() if rule == "RERUN_CMAKE"]
+
+    def take_as_fresh(self, outputs: list[str]) -> None:
+        """Put their present times into Ninja's log."""
+        self._tool("restat", *outputs)
+
     def remove_leftovers(self) -> bool:
         """Remove the outputs of rules that are gone. True if the build may have picked one up."""
         lines = self._tool("cleandead", options=["-n", "-v"])

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from scikit_build_core.program_search import get_ninja_programs
 
 from kernshard.files import read_cached, write_if_changed
+from kernshard.workspace.aside import Aside
 from kernshard.workspace.inputs import NinjaFolder, start_watching
 from kernshard.workspace.stamp import Stamp, take_stamp
 from kernshard.workspace.strays import MARK, end_strays
@@ -41,8 +42,12 @@ class BuildFolder:
         """Exists while a build runs, and after one that was killed."""
         return self.path / "kernshard/running.json"
 
+    @property
+    def _aside(self) -> Aside:
+        return Aside(self.path)
+
     def run(self, build: Callable[[], str]) -> str:
-        """Call `build`, which configures and builds here, and return what it returns."""
+        """Call `build`, which configures, calls `configured` and builds. Return what it returns."""
         self._prepare()
         for _ in range(2):
             try:
@@ -56,14 +61,26 @@ class BuildFolder:
         return result
 
     def configured(self) -> None:
-        """Call this before anything compiles, so that a build that is killed keeps its objects."""
-        with suppress(OSError):  # the compiles will meet the same disk, and say so
-            self._write(self._stamp([]))
+        """Call this when CMake has run, before the build tool starts."""
+        if self._aside.is_waiting():
+            with suppress(subprocess.CalledProcessError):  # the build meets that graph, and says so
+                self._bring_back()
+        self._write(self._stamp([]))  # so that a build that is killed keeps its objects
+
+    def _bring_back(self) -> None:
+        ninja = self._ninja()
+        own = ninja.cmake_outputs() if ninja else []
+        lost_work = self._aside.bring_back({(self.path / name).resolve() for name in own})
+        if ninja and lost_work:
+            ninja.remove_outputs("CUSTOM_COMMAND")
+        if ninja and own:
+            ninja.take_as_fresh(own)
 
     def _prepare(self) -> None:
         was_killed = self._mark_file.exists()
         if was_killed:
             end_strays(read_cached(self._mark_file, str, ""))
+        self._aside.undo()
         old = read_cached(self._stamp_file, Stamp, Stamp())
         ninja = self._ninja()
         new = self._stamp(old.programs) if ninja else Stamp()
@@ -79,7 +96,7 @@ class BuildFolder:
                     ninja.remove_outputs("CUSTOM_COMMAND")  # such a command may read any variable
         except subprocess.CalledProcessError:  # a configure that was cut short left no graph
             reusable = False
-        if self.is_ours and reusable:
+        if self.is_ours and reusable and self._aside.knows_folder():
             self._forget_configuration(keep_compilers=old == new)
         elif self.is_ours:
             shutil.rmtree(self.path, ignore_errors=True)
@@ -87,12 +104,13 @@ class BuildFolder:
         self._write(replace(new, cmake_files=""))
         write_if_changed(self._mark_file, msgspec.json.encode(self.env[MARK]))
         start_watching(self.path)
+        if self.is_ours:
+            self._aside.set_aside()
 
     def _record_success(self) -> bool:
         """True if configuring left an output stale."""
         if ninja := self._ninja():
             with suppress(subprocess.CalledProcessError):
-                self.configured()
                 had_leftovers = self.is_ours and ninja.remove_leftovers()
                 return ninja.remove_stale_outputs(self.project) or had_leftovers
         return False
@@ -101,6 +119,7 @@ class BuildFolder:
         end_strays(self.env[MARK])
         # What cannot be done now is done when the next build finds the mark.
         with suppress(subprocess.CalledProcessError, OSError):
+            self._aside.undo()
             if ninja := self._ninja():
                 ninja.remove_unfinished_outputs()
                 ninja.remove_stale_outputs(self.project)
