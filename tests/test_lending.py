@@ -81,6 +81,14 @@ def test_the_shard_that_would_end_last_is_lent_a_core_early(ptxas_runs, expected
     assert [lent(ticket) for ticket in tickets] == expected
 
 
+def test_a_core_is_lent_before_the_last_tier_starts():
+    ptxas = [Tool("ptxas", "sm_80", seconds, 200 * MIB) for seconds in (10, 9)]
+    tiered = running(THREE_TIERS, [CICC, ptxas[0], CICC, ptxas[1]])  # 41 s left, 40 s in a chain
+    other = running(ONE_TIER, [CICC, *ptxas])  # 21 s left
+    assert lagging([tiered, other]) is tiered
+    assert [lent(tiered), lent(other)] == [0, 0]
+
+
 @pytest.mark.parametrize(("took", "expected"), [(2.0, 2.0), (50.0, None)])
 def test_only_a_far_overrated_family_loses_its_place(tmp_path, took, expected):
     estimator = Estimator(tmp_path / "history.json")

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from kernshard.errors import KernshardError
 from kernshard.flags import THREAD_OPTIONS
@@ -24,6 +25,14 @@ from kernshard.toolchain.nvcc import inspect_nvcc
 # ptxas takes one kernel at a time, so its memory shows early.
 _SETTLED_SECONDS = 1.0
 _PTXAS_MARGIN = 1.5
+
+
+class _Rest(NamedTuple):
+    """What a shard has left of cicc and ptxas."""
+
+    seconds: float
+    chain: float
+    """Of one cicc and the ptxas that waits for it, which no further core shortens."""
 
 
 def can_borrow(work: Work) -> bool:
@@ -69,15 +78,16 @@ def lend(running: Sequence[Ticket], cores: int, memory: float) -> None:
 
 
 def lagging(running: Sequence[Ticket]) -> Ticket | None:
-    """The shard that would end last even with the next core to fall idle, if it had that now."""
+    """The shard that would end after the next core falls idle, even if it had that core now."""
     if any(ticket.borrowed_early for ticket in running):
         return None
-    left = {t: seconds for t in running if (seconds := _seconds_left(t)) is not None}
-    last = max(left, key=lambda t: left[t] / (1 + t.borrowed), default=None)
+    rests = {t: rest for t in running if (rest := _rest(t))}
+    last = max(rests, key=lambda t: rests[t].seconds / (1 + t.borrowed), default=None)
     if last is None or not wants_help(last):
         return None
-    soonest = min((left[t] for t in left if t is not last), default=math.inf)
-    return last if soonest < left[last] / (2 + last.borrowed) else None
+    soonest = min((rests[t].seconds for t in rests if t is not last), default=math.inf)
+    rest = rests[last]
+    return last if soonest < max(rest.seconds / (2 + last.borrowed), rest.chain) else None
 
 
 def lend_early(ticket: Ticket, running: Sequence[Ticket], memory: float) -> None:
@@ -116,16 +126,19 @@ def _further_bytes(ticket: Ticket) -> int:
     return max(each * (ticket.borrowed + 2) - ticket.memory, 0)
 
 
-def _seconds_left(ticket: Ticket) -> float | None:
-    """Of cicc and ptxas, at the pace of its own earlier steps. None until one of each has ended."""
+def _rest(ticket: Ticket) -> _Rest | None:
+    """At the pace of its own earlier steps. None until a cicc and a ptxas have ended."""
     if not ticket.work.shard or len(_seen(ticket, "ptxas")) < 2 + ticket.borrowed:
         return None
     *_, latest = ticket.usage.tools.values()
-    left = -latest.cpu_seconds
+    seconds = chain = 0.0
     for name, steps in zip(("cicc", "ptxas"), _steps(ticket), strict=True):
         seen = [tool.cpu_seconds for tool in _seen(ticket, name)]
-        left += max(seen, default=0.0) * (max(steps - len(seen), 0) + (latest.name == name))
-    return left
+        each = max(seen, default=0.0)
+        left = each * max(steps - len(seen), 0)
+        left += each - latest.cpu_seconds if latest.name == name else 0
+        seconds, chain = seconds + left, chain + min(left, each)
+    return _Rest(seconds, chain)
 
 
 def _steps(ticket: Ticket) -> tuple[int, int]:
