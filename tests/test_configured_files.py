@@ -51,6 +51,17 @@ def test_a_header_that_is_no_longer_written_is_no_longer_included(project):
     assert built_line(project) == "plain"
 
 
+def test_a_new_header_is_found_wherever_it_appears(project):
+    project.append("CMakeLists.txt", "target_include_directories(kernels PRIVATE late)\n")
+    (project.root / "late").mkdir()
+    assert built_line(project) == "plain"
+    (project.root / "late/word.h").write_text('#define TEXT "asked for"\n')
+    assert built_line(project) == "asked for"
+    project.append("CMakeLists.txt", write_word("hiding"))
+    assert built_line(project) == "hiding"
+    assert project.rebuilt() == set()
+
+
 def test_a_source_that_a_generator_dropped_is_no_longer_globbed(project):
     def generate(*names):
         text = '#include <cstdio>\\nstatic int done = std::fputs(\\"$n \\", stdout);'

@@ -50,6 +50,10 @@ class Aside:
         lost = _State()
         return read_cached(self._state_file, _State, lost) is not lost
 
+    def written(self) -> set[Path]:
+        """What CMake made when it last ran."""
+        return {self.folder / name for name in self._state().written}
+
     def is_waiting(self) -> bool:
         return self._state().staying is not None
 
@@ -77,8 +81,7 @@ class Aside:
         lost_work = False
         for old, new in _merge(self._away, self.folder):
             before = old.lstat()
-            are_files = all(stat.S_ISREG(file.lstat().st_mode) for file in (old, new))
-            if not are_files or new.resolve() in left_new:
+            if not (_is_plain(old) and _is_plain(new)) or new.resolve() in left_new:
                 continue
             if filecmp.cmp(old, new, shallow=False):
                 os.utime(new, ns=(before.st_atime_ns, before.st_mtime_ns))
@@ -136,6 +139,12 @@ class Aside:
 
 def _is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
+
+
+def _is_plain(path: Path) -> bool:
+    """A link of either kind has the time of another file, which is not Kernshard's to set."""
+    status = path.lstat()
+    return stat.S_ISREG(status.st_mode) and status.st_nlink == 1
 
 
 def _merge(source: Path, target: Path) -> Iterator[tuple[Path, Path]]:

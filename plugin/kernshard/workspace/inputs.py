@@ -1,8 +1,8 @@
 """Finds the outputs whose inputs changed in ways that Ninja does not notice.
 
 Ninja compares modification times. It misses a file whose content changed while its time went
-back, a new header that hides one further along the include path, and an output that was left half
-written by a command which had once succeeded.
+back, a new header that hides one further along the include path or that `__has_include` asked for,
+and an output that was left half written by a command which had once succeeded.
 """
 
 import math
@@ -17,10 +17,10 @@ from pathlib import Path
 import msgspec
 
 from kernshard.files import content_digest, read_cached, write_whole
-from kernshard.walk import project_files
 
 _STATE_FILE = "kernshard/inputs.json"
 _LOG_ENTRY = re.compile(r"^\d+\t\d+\t(\d+)\t(.+)\t\w+$", re.M)  # start, end, time, output, command
+_PROBE = re.compile(rb'__has_include(?:_next)?\s*\(\s*[<"](?:[^>"\n]*/)?([\w.+-]+)[>"]')
 _NOT_BUILT = ("phony", "RERUN_CMAKE", "VERIFY_GLOBS")
 
 
@@ -29,6 +29,8 @@ class _State(msgspec.Struct):
     """A signature that is quick to take, and the digest of the content."""
     namesakes: list[str] = []
     """The project's files that are named like a header."""
+    probes: dict[str, list[str]] = {}
+    """The names that a file asks `__has_include` about."""
 
 
 def start_watching(folder: Path) -> None:
@@ -37,21 +39,26 @@ def start_watching(folder: Path) -> None:
         write_whole(folder / _STATE_FILE, b"{}")
 
 
+def _probed_names(file: Path) -> list[str]:
+    return sorted({name.decode() for name in _PROBE.findall(file.read_bytes())})
+
+
 @dataclass(frozen=True)
 class NinjaFolder:
     folder: Path
     ninja: str
 
-    def remove_stale_outputs(self, project: Path) -> bool:
+    def remove_stale_outputs(self, own_files: Iterable[Path]) -> bool:
         """Call this before and after a build: it also records the inputs as they are now.
 
-        Returns whether an input inside the build folder made anything stale.
+        A new one among `own_files` may be included from now on. Returns whether an input inside
+        the build folder made anything stale.
         """
         state, last_call = self._state()
         users, rules = self._header_users(), self._rules()
         declared = {*self._tool("targets", "rule"), *(n for n, r in rules.items() if r == "phony")}
 
-        files = {}
+        files, probes = {}, {}
         changed: dict[str, float] = {}  # outputs from before this time are stale
         for name in users.keys() | declared:
             path = self.folder / name
@@ -59,17 +66,22 @@ class NinjaFolder:
                 continue
             stat, known = path.stat(), state.files.get(name)
             signature = f"{stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
-            files[name] = (
-                known if known and known[0] == signature else (signature, content_digest(path))
-            )
+            if known and known[0] == signature:
+                files[name], asked = known, state.probes.get(name)
+            else:
+                files[name] = signature, content_digest(path)
+                asked = _probed_names(path) if name in users else None
+            if asked:
+                probes[name] = asked
             if known[1] != files[name][1] if known else stat.st_ctime_ns >= last_call:
                 # CMake writes before the compiles. A person may save in the middle of one.
                 changed[name] = max(stat.st_ctime_ns, last_call) if self._holds(name) else math.inf
 
         by_name = defaultdict(list)
         for name in users:
-            by_name[name.rpartition("/")[2]].append(name)
-        namesakes = sorted(str(file) for file in project_files(project) if file.name in by_name)
+            for header in (name.rpartition("/")[2], *probes.get(name, ())):
+                by_name[header].append(name)
+        namesakes = sorted(str(f) for f in own_files if f.name in by_name and os.path.lexists(f))
         for new in set(namesakes) - set(state.namesakes):
             for name in by_name[new.rpartition("/")[2]]:
                 changed[name] = max(changed.get(name, 0), Path(new).lstat().st_ctime_ns)
@@ -81,7 +93,8 @@ class NinjaFolder:
             for output in {*users.get(name, ()), *direct.get(name, ())}
             if rules.get(output) != "RERUN_CMAKE" and self._remove(output, time)
         ]
-        write_whole(self.folder / _STATE_FILE, msgspec.json.encode(_State(files, namesakes)))
+        state = _State(files, namesakes, probes)
+        write_whole(self.folder / _STATE_FILE, msgspec.json.encode(state))
         return any(map(self._holds, causes))
 
     def remove_outputs(self, rule: str) -> None:

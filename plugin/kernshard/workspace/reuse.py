@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from scikit_build_core.program_search import get_ninja_programs
 
 from kernshard.files import read_cached, write_if_changed
+from kernshard.walk import project_files
 from kernshard.workspace.aside import Aside
 from kernshard.workspace.inputs import NinjaFolder, start_watching
 from kernshard.workspace.stamp import Stamp, take_stamp
@@ -68,13 +69,20 @@ class BuildFolder:
         self._write(self._stamp([]))  # so that a build that is killed keeps its objects
 
     def _bring_back(self) -> None:
-        ninja = self._ninja()
+        ninja, before = self._ninja(), self._aside.written()
         own = ninja.cmake_outputs() if ninja else []
         lost_work = self._aside.bring_back({(self.path / name).resolve() for name in own})
-        if ninja and lost_work:
+        if ninja is None or not before:
+            return
+        if lost_work:
             ninja.remove_outputs("CUSTOM_COMMAND")
-        if ninja and own:
+        if self._aside.written() - before:
+            ninja.remove_stale_outputs(self._own_files())
+        if own:
             ninja.take_as_fresh(own)
+
+    def _own_files(self) -> Iterator[Path]:
+        return itertools.chain(project_files(self.project), self._aside.written())
 
     def _prepare(self) -> None:
         was_killed = self._mark_file.exists()
@@ -91,7 +99,7 @@ class BuildFolder:
             if ninja and self._stamp_file.exists() and not reusable:
                 ninja.remove_outputs(r"\w+_COMPILER_")
             elif ninja:
-                ninja.remove_stale_outputs(self.project)
+                ninja.remove_stale_outputs(self._own_files())
                 if old.environment != new.environment:
                     ninja.remove_outputs("CUSTOM_COMMAND")  # such a command may read any variable
         except subprocess.CalledProcessError:  # a configure that was cut short left no graph
@@ -112,7 +120,7 @@ class BuildFolder:
         if ninja := self._ninja():
             with suppress(subprocess.CalledProcessError):
                 had_leftovers = self.is_ours and ninja.remove_leftovers()
-                return ninja.remove_stale_outputs(self.project) or had_leftovers
+                return ninja.remove_stale_outputs(self._own_files()) or had_leftovers
         return False
 
     def _record_failure(self) -> None:
@@ -122,7 +130,7 @@ class BuildFolder:
             self._aside.undo()
             if ninja := self._ninja():
                 ninja.remove_unfinished_outputs()
-                ninja.remove_stale_outputs(self.project)
+                ninja.remove_stale_outputs(self._own_files())
             self._mark_file.unlink()
 
     def _stamp(self, programs: list[str]) -> Stamp:
