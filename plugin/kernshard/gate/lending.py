@@ -69,12 +69,12 @@ def close_threads(ticket: Ticket) -> None:
 def lend(running: Sequence[Ticket], cores: int, memory: float) -> None:
     """Give out what `running` leaves of the cores and the memory, to the longest jobs first."""
     idle = cores - sum(ticket.cores + ticket.borrowed for ticket in running)
-    room = memory - sum(ticket.memory for ticket in running)
     for _ in range(idle):
-        hungry = [t for t in running if wants_help(t) and _further_bytes(t) <= max(room, 0)]
+        room = _room(running, memory)
+        hungry = [t for t in running if wants_help(t) and _further_bytes(t) <= room]
         if not hungry:
             return
-        room -= _give(max(hungry, key=_seconds_a_thread))
+        _give(max(hungry, key=_seconds_a_thread))
 
 
 def lagging(running: Sequence[Ticket]) -> Ticket | None:
@@ -92,19 +92,22 @@ def lagging(running: Sequence[Ticket]) -> Ticket | None:
 
 def lend_early(ticket: Ticket, running: Sequence[Ticket], memory: float) -> None:
     """A core that comes only when it is idle is often too late: the last steps cannot share it."""
-    if _further_bytes(ticket) <= max(memory - sum(other.memory for other in running), 0):
+    if _further_bytes(ticket) <= _room(running, memory):
         _give(ticket)
         ticket.borrowed_early = True
 
 
-def _give(ticket: Ticket) -> int:
-    """Returns the memory that goes with the core."""
+def _room(running: Sequence[Ticket], memory: float) -> float:
+    return max(memory - sum(ticket.memory for ticket in running), 0)
+
+
+def _give(ticket: Ticket) -> None:
+    """A core, and the memory that goes with it."""
     os.write(ticket.pipe, b"+")
     size = _further_bytes(ticket)
     ticket.borrowed += 1
     ticket.borrowed_bytes += size
     ticket.memory += size
-    return size
 
 
 def wants_help(ticket: Ticket) -> bool:

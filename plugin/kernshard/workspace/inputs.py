@@ -28,7 +28,7 @@ class _State(msgspec.Struct):
     files: dict[str, tuple[str, str]] = {}
     """A signature that is quick to take, and the digest of the content."""
     namesakes: list[str] = []
-    """The project's files that are named like a header."""
+    """The files of the project, or written by CMake, that are named like a header."""
     probes: dict[str, list[str]] = {}
     """The names that a file asks `__has_include` about."""
 
