@@ -61,27 +61,39 @@ def gates_of(project):
     ]
 
 
-def kill_at(process, project, victim, delay):
-    """SIGKILL "all", the "first", the "gate" or a program by name, once `delay` has passed.
+@contextmanager
+def unable_to_end(project):
+    """While this lasts, a build of the project waits after its link, so a kill cannot miss it."""
+    hold = project.root.with_name("hold")
+    wait = f"sh -c [[while test -e '{hold}'; do sleep 0.02; done]]"
+    step = f"add_custom_command(TARGET app POST_BUILD COMMAND {wait} VERBATIM)\n"
+    if step not in (project.root / "CMakeLists.txt").read_text():
+        project.append("CMakeLists.txt", step)
+    hold.touch()
+    try:
+        yield
+    finally:
+        hold.unlink()
 
-    Returns whether there was one to kill before `process` ended.
-    """
-    time.sleep(delay)
-    while process.poll() is None:
+
+def kill_after(process, project, victim, lines):
+    """SIGKILL "all", the "gate" or a program by name, once `process` has printed `lines` lines."""
+    for _ in range(lines):
+        process.stdout.readline()
+
+    def chosen():
         with suppress(psutil.Error):
             first = psutil.Process(process.pid)
             family = [first, *first.children(recursive=True), *gates_of(project)]
-            chosen = {"all": family, "first": [first], "gate": gates_of(project)}.get(victim)
-            if chosen is None:
-                chosen = [p for p in family if p.name() == victim][:1]
-            for signal in (psutil.Process.suspend, psutil.Process.kill):
-                for member in chosen:
-                    with suppress(psutil.Error):
-                        signal(member)
-            if chosen:
-                return True
-        time.sleep(0.005)
-    return False
+            named = [p for p in family if p.name() == victim][:1]
+            return {"all": family, "gate": gates_of(project)}.get(victim, named)
+
+    victims = wait_until(chosen)
+    assert victims, f"there was no {victim} to kill"
+    for signal in (psutil.Process.suspend, psutil.Process.kill):
+        for member in victims:
+            with suppress(psutil.Error):
+                signal(member)
 
 
 class Mounts:

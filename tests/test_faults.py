@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from faults import Editor, contents, is_gone, kill_at, mount_namespace, wait_until
+from faults import Editor, contents, is_gone, kill_after, mount_namespace, unable_to_end, wait_until
 from support import kernshard, run
 
 from kernshard.gate.ledger import Entry, Ledger
@@ -59,10 +59,12 @@ def test_a_backends_build_that_is_killed_at_any_moment_leaves_the_next_one_right
     editor = Editor(project, seed=0)
     for victim in ("all", "cmake"):
         editor.edit(backdated=True)
-        before = contents(project.root)
-        process = project.backend()
-        kill_at(process, project, victim, editor.chance.uniform(0.3, 1.2))
+        with unable_to_end(project):
+            before = contents(project.root)
+            process = project.backend()
+            kill_after(process, project, victim, editor.chance.randrange(1, 18))
         assert "Traceback" not in process.communicate()[0]
+        assert process.returncode
         assert app(project) == editor.expected
         assert contents(project.root) == before
 
@@ -72,8 +74,12 @@ def test_a_plain_build_that_is_killed_at_any_moment_leaves_the_next_one_right(pr
     project.configure()
     for victim in ("gate", "all"):
         editor.edit()
-        with subprocess.Popen(["cmake", "--build", project.build_dir]) as process:
-            kill_at(process, project, victim, editor.chance.uniform(0.1, 0.5))
+        with unable_to_end(project):
+            command = ["cmake", "--build", project.build_dir]
+            process = subprocess.Popen(command, stdout=subprocess.PIPE)
+            kill_after(process, project, victim, lines=1)
+        process.communicate()
+        assert process.returncode
         project.build()
         assert run(project.built("app")) == editor.expected
 

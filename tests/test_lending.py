@@ -85,8 +85,8 @@ def test_a_core_is_lent_before_the_last_tier_starts():
     ptxas = [Tool("ptxas", "sm_80", seconds, 200 * MIB) for seconds in (10, 9)]
     tiered = running(THREE_TIERS, [CICC, ptxas[0], CICC, ptxas[1]])  # 41 s left, 40 s in a chain
     other = running(ONE_TIER, [CICC, *ptxas])  # 21 s left
-    assert lagging([tiered, other]) is tiered
-    assert [lent(tiered), lent(other)] == [0, 0]
+    lend_early(lagging([tiered, other]), [tiered, other], 64 * GIB)
+    assert [lent(tiered), lent(other)] == [1, 0]
 
 
 @pytest.mark.parametrize(("took", "expected"), [(2.0, 2.0), (50.0, None)])

@@ -134,15 +134,16 @@ def test_any_code_keeps_its_lines_and_places(text):
         assert starts == sorted(set(starts))
 
 
-@given(CODE, CODE)
-def test_a_file_with_a_name_of_its_own_is_never_packed(tmp_path_factory, header, rest):
+@given(st.lists(INSTANTIATIONS, min_size=1, max_size=3), st.data())
+def test_a_name_of_its_own_is_what_keeps_a_file_from_being_packed(tmp_path_factory, texts, data):
     folder = tmp_path_factory.getbasetemp()
-    (folder / "k.h").write_text(header)
-    (folder / "a.cu").write_text(f'#include "k.h"\nint counter;\n{rest}')
-    (folder / "b.cu").write_text(f'#include "k.h"\n{rest}')
+    place = data.draw(st.integers(0, len(texts)))
+    named = [*texts[:place], "int counter;", *texts[place:]]
+    (folder / "k.h").write_text("template <auto> void f() {}\n")
+    for file, body in (("a.cu", named), ("b.cu", texts)):
+        (folder / file).write_text('#include "k.h"\n' + "".join(body))
     judged = Independence(folder, ["a.cu", "b.cu"])
-    assert "a.cu" in judged.reasons
-    assert ("b.cu" in judged.reasons) != ("b.cu" in judged.packable)
+    assert (list(judged.reasons), list(judged.packable)) == (["a.cu"], ["b.cu"])
 
 
 @given(st.text("<>a"))
