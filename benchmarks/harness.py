@@ -8,7 +8,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from kernshard.records import read_report
+from kernshard.core.records import read_report
 
 ROOT = Path(__file__).parents[1]
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 import psutil
 from harness import ROOT, cold_build, scratch_folder, write_project
 
-from kernshard.units import format_size, parse_size
+from kernshard.core.units import format_size, parse_size
 
 TOOLS = {"nvcc", "cicc", "ptxas", "cudafe++", "cc1plus", "gcc", "as"}
 

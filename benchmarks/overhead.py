@@ -5,7 +5,7 @@ import sys
 
 from harness import cold_build, scratch_folder, write_project
 
-from kernshard.machine import usable_cores
+from kernshard.core.machine import usable_cores
 
 files, functions, rounds = map(int, sys.argv[1:])
 FUNCTION = "int f{0}(std::vector<int>& v) {{ std::sort(v.begin(), v.end(), [](int a, int b) {{ return a % {1} < b % {1}; }}); return v[0]; }}\n"  # noqa: E501

@@ -12,9 +12,9 @@ import sys
 import msgspec
 from harness import scratch_folder, timed, write_project
 
-from kernshard.records import VERSION, Job, Report, Tool
-from kernshard.resources import cmake_folder
-from kernshard.units import GIB, MIB
+from kernshard.core.records import VERSION, Job, Report, Tool
+from kernshard.core.resources import cmake_folder
+from kernshard.core.units import GIB, MIB
 
 SETTINGS = '[tool.kernshard]\narchs = "80;86;89;90;100;120"\njobs = 64\n'
 CMAKE = "project(p CXX CUDA)\nfind_package(Kernshard CONFIG REQUIRED)\nkernshard_add_library(k)"

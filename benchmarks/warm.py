@@ -6,7 +6,7 @@ import sys
 
 from harness import ROOT, scratch_folder, timed
 
-from kernshard.records import read_report
+from kernshard.core.records import read_report
 
 
 def checkout(folder, backend):

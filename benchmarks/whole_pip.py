@@ -5,7 +5,7 @@ from statistics import median
 
 from harness import ROOT, scratch_folder, timed
 
-from kernshard.configure import LAYOUT
+from kernshard.adapters.cmake.configure import LAYOUT
 
 ROUNDS = 2
 

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import settings
 from support import ROOT, Project, run
 
+from kernshard.driver.toolchain.gpu import present_gpus
+from kernshard.driver.toolchain.nvcc import find_nvcc
+from kernshard.driver.toolchain.wheels import assemble_toolkit
+from kernshard.shards.targets import ARCH_VARIABLES
 from kernshard.spec.settings import JOB_VARIABLES
-from kernshard.targets import ARCH_VARIABLES
-from kernshard.toolchain.gpu import present_gpus
-from kernshard.toolchain.nvcc import find_nvcc
-from kernshard.toolchain.wheels import assemble_toolkit
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

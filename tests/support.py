@@ -10,10 +10,10 @@ import zipfile
 from collections import Counter
 from pathlib import Path
 
-from kernshard.records import read_report
+from kernshard.adapters.workspace import workspace_of
+from kernshard.core.records import read_report
+from kernshard.driver.toolchain.wheels import wheel_program
 from kernshard.spec.project import spec_near
-from kernshard.toolchain.wheels import wheel_program
-from kernshard.workspace import workspace_of
 
 ROOT = Path(__file__).parents[1]
 GENERATORS = ["Ninja", "Ninja Multi-Config", "Unix Makefiles"]

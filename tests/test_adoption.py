@@ -11,7 +11,7 @@ from support import ROOT, Project, built_images, kernshard, run
 from test_gemm_templates import snippet
 from test_tiers import verify
 
-from kernshard.verify.machine_code import Cuobjdump
+from kernshard.cli.verify.machine_code import Cuobjdump
 
 pytestmark = pytest.mark.cuda
 TARGETS = "80-real;90"

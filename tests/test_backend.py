@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from support import ROOT, Project, built_images, planned_images, run
 
-from kernshard.arch import format_targets, parse_targets
-from kernshard.invocation import read_invocation
+from kernshard.adapters.backend.invocation import read_invocation
+from kernshard.core.arch import format_targets, parse_targets
 
 IMAGES_80_90 = {"sm_80", "sm_90", "compute_75", "compute_80"}
 

@@ -9,13 +9,13 @@ from support import ROOT, run
 from test_plan import family
 
 from kernshard import bounds
-from kernshard.arch import parse_targets
-from kernshard.errors import KernshardError
-from kernshard.plan import make_plan
-from kernshard.records import read_report
+from kernshard.core.arch import parse_targets
+from kernshard.core.errors import KernshardError
+from kernshard.core.records import read_report
+from kernshard.core.units import MIB
+from kernshard.shards.plan import make_plan
 from kernshard.spec import read_spec
 from kernshard.spec.independence import Independence
-from kernshard.units import MIB
 
 HUNDRED = list(range(100))
 FILES = {

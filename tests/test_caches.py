@@ -11,8 +11,8 @@ from contextlib import ExitStack
 import pytest
 from support import ROOT, kernshard, run
 
-from kernshard.invocation import read_invocation
-from kernshard.verify.machine_code import Cuobjdump
+from kernshard.adapters.backend.invocation import read_invocation
+from kernshard.cli.verify.machine_code import Cuobjdump
 
 
 def free_port():

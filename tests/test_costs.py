@@ -8,15 +8,15 @@ import pytest
 from support import ROOT, kernshard
 from test_plan import family
 
-from kernshard.arch import Arch, parse_targets
-from kernshard.costs import Costs, FamilyCosts, Seconds, read_costs
-from kernshard.plan import make_plan
-from kernshard.plan.describe import plan_json
-from kernshard.plan.layouts import parse_layout
-from kernshard.plan.timeline import shards_wall_time
-from kernshard.tune.survey import Sample
-from kernshard.tune.tiers import propose
-from kernshard.units import GIB, MIB
+from kernshard.cli.tune.survey import Sample
+from kernshard.cli.tune.tiers import propose
+from kernshard.core.arch import Arch, parse_targets
+from kernshard.core.units import GIB, MIB
+from kernshard.shards.plan import make_plan
+from kernshard.shards.plan.describe import plan_json
+from kernshard.shards.plan.layouts import parse_layout
+from kernshard.shards.plan.timeline import shards_wall_time
+from kernshard.spec.costs import Costs, FamilyCosts, Seconds, read_costs
 
 FOR_80 = parse_targets("80-real")
 TRUTH = Costs(

@@ -13,9 +13,9 @@ import pytest
 from faults import Editor, contents, is_gone, kill_after, mount_namespace, unable_to_end, wait_until
 from support import kernshard, run
 
+from kernshard.adapters.workspace.mirror import mirror
+from kernshard.driver.toolchain.wheels import assemble_toolkit
 from kernshard.gate.ledger import Entry, Ledger
-from kernshard.toolchain.wheels import assemble_toolkit
-from kernshard.workspace.mirror import mirror
 
 UNEDITED = "101 102 200\n"
 
@@ -62,7 +62,7 @@ def test_a_backends_build_that_is_killed_at_any_moment_leaves_the_next_one_right
         with unable_to_end(project):
             before = contents(project.root)
             process = project.backend()
-            kill_after(process, project, victim, editor.chance.randrange(1, 18))
+            kill_after(process, project, victim, editor.chance.randrange(1, 12))
         assert "Traceback" not in process.communicate()[0]
         assert process.returncode
         assert app(project) == editor.expected

@@ -12,8 +12,8 @@ import psutil
 import pytest
 from support import kernshard, run
 
-from kernshard.machine import usable_cores
-from kernshard.units import MIB
+from kernshard.core.machine import usable_cores
+from kernshard.core.units import MIB
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from support import ROOT, Project, run
 
-from kernshard.arch import parse_targets
-from kernshard.plan import make_plan
+from kernshard.core.arch import parse_targets
+from kernshard.shards.plan import make_plan
 from kernshard.spec.family_reader import read_family
 
 

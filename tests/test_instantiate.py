@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from support import kernshard, run
 
-from kernshard.arch import parse_targets
-from kernshard.errors import KernshardError
-from kernshard.plan import make_plan
+from kernshard.core.arch import parse_targets
+from kernshard.core.errors import KernshardError
+from kernshard.shards.plan import make_plan
 from kernshard.spec import read_spec
 from kernshard.spec.cpp import as_extern
 from kernshard.spec.family_reader import read_family

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pytest
 
+from kernshard.core.planned import LibraryPlan, PlannedShard
+from kernshard.core.records import Tool
+from kernshard.core.units import GIB, MIB
 from kernshard.gate.estimates import Estimator
 from kernshard.gate.lending import close_threads, lagging, lend, lend_early, open_threads
 from kernshard.gate.sampler import Usage
 from kernshard.gate.ticket import Ticket
 from kernshard.gate.work import Work
-from kernshard.plan.stored import LibraryPlan, PlannedShard
-from kernshard.records import Tool
-from kernshard.units import GIB, MIB
 
 ONE_TIER = [f"arch=compute_80,code=sm_{n}" for n in (80, 86, 89, 90)]
 THREE_TIERS = [f"arch=compute_{n},code=sm_{n}" for n in (80, 86, 90)]

@@ -4,8 +4,8 @@ import json
 
 from faults import mount_namespace
 
-from kernshard.files import write_if_changed
-from kernshard.units import MIB
+from kernshard.core.files import write_if_changed
+from kernshard.core.units import MIB
 
 
 def test_jobs_follow_the_containers_memory_and_not_the_cores(package, tmp_path):

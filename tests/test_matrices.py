@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from support import run
 from test_plan import family
 
-from kernshard.arch import parse_targets
-from kernshard.errors import KernshardError
-from kernshard.plan import make_plan
+from kernshard.core.arch import parse_targets
+from kernshard.core.errors import KernshardError
+from kernshard.shards.plan import make_plan
 
 TILES = {"small": {"m": 32, "sum": "float"}, "large": {"m": 128, "sum": "double"}}
 

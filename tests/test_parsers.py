@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from test_plan import any_target
 
-from kernshard.arch import format_targets, parse_targets
-from kernshard.brackets import without_template_arguments
-from kernshard.errors import KernshardError
+from kernshard.core.arch import format_targets, parse_targets
+from kernshard.core.brackets import without_template_arguments
+from kernshard.core.errors import KernshardError
+from kernshard.core.units import MIB, format_size, parse_size
 from kernshard.spec.cpp import UnbalancedError, as_extern, statements, without_comments
 from kernshard.spec.expression import Expression
 from kernshard.spec.independence import Independence
-from kernshard.units import MIB, format_size, parse_size
 
 
 def one_of(text):

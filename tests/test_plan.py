@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import kernshard
 
-from kernshard.arch import Arch, Target, parse_targets
-from kernshard.costs import Costs, FamilyCosts
-from kernshard.plan import make_plan
-from kernshard.plan.describe import plan_json
-from kernshard.plan.timeline import shards_wall_time
+from kernshard.core.arch import Arch, Target, parse_targets
+from kernshard.shards.plan import make_plan
+from kernshard.shards.plan.describe import plan_json
+from kernshard.shards.plan.timeline import shards_wall_time
+from kernshard.spec.costs import Costs, FamilyCosts
 from kernshard.spec.family_reader import read_family
 
 DEVICES = [75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121]

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kernshard.errors import KernshardError
+from kernshard.core.errors import KernshardError
+from kernshard.core.machine import memory_gauge
+from kernshard.core.units import GIB, MIB, parse_size
 from kernshard.gate.ledger import Entry, Ledger
 from kernshard.gate.policy import Claim, admit, to_stop
-from kernshard.machine import memory_gauge
-from kernshard.units import GIB, MIB, parse_size
 
 
 def simulate(jobs, cores, memory):

@@ -13,10 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import ROOT, kernshard
 
+from kernshard.core.records import Job, Report, Tool, read_report, report_schema
+from kernshard.core.units import GIB, MIB
 from kernshard.gate.oversize import oversize_notes
-from kernshard.records import Job, Report, Tool, read_report, report_schema
 from kernshard.report import FORMATS, summarize
-from kernshard.units import GIB, MIB
 
 NASTY = "<script>alert(1)</script> a|b *c* \x1b[2J"
 

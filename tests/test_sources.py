@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import GENERATORS, kernshard, run
 
-from kernshard.costs import read_costs
-from kernshard.errors import KernshardError
-from kernshard.plan import make_plan
+from kernshard.core.errors import KernshardError
+from kernshard.shards.plan import make_plan
+from kernshard.spec.costs import read_costs
 from kernshard.spec.family_reader import read_family
 from kernshard.spec.independence import Independence
 

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from support import ROOT, kernshard
 from test_plan import family
 
-from kernshard.arch import parse_targets
-from kernshard.errors import KernshardError
-from kernshard.plan import make_plan
+from kernshard.core.arch import parse_targets
+from kernshard.core.errors import KernshardError
+from kernshard.shards.plan import make_plan
 from kernshard.spec.family_reader import read_family
 
 TOKENS = "n 2 0 'a' ( ) [ ] , == < in not and if else * // - %"

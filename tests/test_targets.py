@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import kernshard
 
-from kernshard.arch import format_targets, parse_targets, torch_list
-from kernshard.errors import KernshardError
-from kernshard.machine import usable_cores
+from kernshard.core.arch import format_targets, parse_targets, torch_list
+from kernshard.core.errors import KernshardError
+from kernshard.core.machine import usable_cores
+from kernshard.driver.toolchain.nvcc import inspect_nvcc
+from kernshard.shards.targets import TORCH_FROM_BACKEND, requested_targets
 from kernshard.spec import read_spec
-from kernshard.targets import TORCH_FROM_BACKEND, requested_targets
-from kernshard.toolchain.nvcc import inspect_nvcc
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 

@@ -9,7 +9,7 @@ import zipfile
 import pytest
 from support import kernshard
 
-from kernshard.costs import read_costs
+from kernshard.spec.costs import read_costs
 
 pytestmark = pytest.mark.cuda
 SAFE = "kind in ['same', 'constant', 'branch']"

@@ -5,10 +5,10 @@ import re
 import pytest
 from support import ROOT, kernshard
 
-from kernshard.arch import parse_targets
-from kernshard.errors import KernshardError
-from kernshard.plan import make_plan
-from kernshard.plan.describe import plan_json
+from kernshard.core.arch import parse_targets
+from kernshard.core.errors import KernshardError
+from kernshard.shards.plan import make_plan
+from kernshard.shards.plan.describe import plan_json
 from kernshard.spec import read_spec
 
 CLEAN = """\

@@ -13,13 +13,13 @@ from pathlib import Path
 from scikit_build_core import build as _skbuild
 from scikit_build_core.errors import ScikitBuildError
 
-from kernshard.cmake_args import ConfigSettings, State
-from kernshard.errors import KernshardError, exit_on_error
-from kernshard.invocation import Invocation, environment, read_invocation
-from kernshard.requirements import extra_requirements
+from kernshard.adapters.backend.cmake_args import ConfigSettings, State
+from kernshard.adapters.backend.invocation import Invocation, environment, read_invocation
+from kernshard.adapters.backend.requirements import extra_requirements
+from kernshard.adapters.workspace import workspace_of
+from kernshard.adapters.workspace.mirror import isolated_sites, mirror, mirrored_environment
+from kernshard.core.errors import KernshardError, exit_on_error
 from kernshard.spec.table import read_toml
-from kernshard.workspace import workspace_of
-from kernshard.workspace.mirror import isolated_sites, mirror, mirrored_environment
 
 __all__ = [
     "build_editable",
@@ -73,7 +73,9 @@ def _build(
 
 
 def _build_here(call: Invocation, wheel_directory: str, metadata: str | None) -> str:
-    from kernshard.supervise import supervise  # the hooks that build nothing do without it
+    from kernshard.adapters.backend.supervise import (
+        supervise,  # the hooks that build nothing do without it
+    )
 
     call.env.pop(_IN_MIRROR, None)
     hook = _skbuild.build_wheel if call.state == "wheel" else _skbuild.build_editable

@@ -4,11 +4,11 @@ from collections import Counter
 from itertools import groupby
 from pathlib import Path
 
+from kernshard.core.machine import usable_cores
+from kernshard.core.planned import library_plans
+from kernshard.core.records import VERSION, Job, Report, Status
 from kernshard.gate.oversize import oversize_notes
 from kernshard.gate.session import Session
-from kernshard.machine import usable_cores
-from kernshard.plan.stored import library_plans
-from kernshard.records import VERSION, Job, Report, Status
 
 _MEMORY_POINTS = 1500
 

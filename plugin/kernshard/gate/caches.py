@@ -6,9 +6,9 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from kernshard.core.records import Job
+from kernshard.driver.toolchain.sccache import Counters, cluster_cores, counters, find_sccache
 from kernshard.gate.work import Work
-from kernshard.records import Job
-from kernshard.toolchain.sccache import Counters, cluster_cores, counters, find_sccache
 
 _TAKE_A_PATH = ("-I", "-isystem", "-iquote", "-include", "-c")
 

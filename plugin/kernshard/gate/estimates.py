@@ -8,9 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from kernshard.files import read_cached, write_if_changed
+from kernshard.core.files import read_cached, write_if_changed
+from kernshard.core.units import GIB, MIB
 from kernshard.gate.work import Work
-from kernshard.units import GIB, MIB
 
 _FIRST_GUESS_CUDA = 2 * GIB
 _FIRST_GUESS_OTHER = 512 * MIB

@@ -12,9 +12,9 @@ from pathlib import Path
 import msgspec
 import psutil
 
-from kernshard.files import read_cached
-from kernshard.launcher.client import kill_group
-from kernshard.machine import own_folder
+from kernshard.core.files import read_cached
+from kernshard.core.machine import own_folder
+from kernshard.gate.client import kill_group
 
 # A suspended build (Ctrl-Z) stops writing, and must not hold the others up.
 _SILENT_SECONDS = 5.0

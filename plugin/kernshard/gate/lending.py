@@ -15,12 +15,12 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from kernshard.errors import KernshardError
-from kernshard.flags import THREAD_OPTIONS
+from kernshard.core.errors import KernshardError
+from kernshard.core.records import Tool
+from kernshard.driver.flags import THREAD_OPTIONS
+from kernshard.driver.toolchain.nvcc import inspect_nvcc
 from kernshard.gate.ticket import Ticket
 from kernshard.gate.work import Work
-from kernshard.records import Tool
-from kernshard.toolchain.nvcc import inspect_nvcc
 
 # ptxas takes one kernel at a time, so its memory shows early.
 _SETTLED_SECONDS = 1.0

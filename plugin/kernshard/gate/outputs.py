@@ -7,7 +7,7 @@ import struct
 from collections import Counter
 from pathlib import Path
 
-from kernshard.files import content_digest
+from kernshard.core.files import content_digest
 from kernshard.gate.work import Work
 
 _FATBIN = b"\x50\xed\x55\xba\x01\x00\x10\x00"

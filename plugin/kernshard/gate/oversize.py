@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
+from kernshard.core.units import GIB, format_size
 from kernshard.gate.outputs import image_bytes
-from kernshard.units import GIB, format_size
 
 _TOO_MUCH = 1.9 * GIB
 

@@ -6,10 +6,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from kernshard.core.planned import PlannedShard
+from kernshard.core.units import count, format_seconds, format_size
 from kernshard.gate.scheduler import Scheduler
-from kernshard.plan.stored import PlannedShard
-from kernshard.plan.timeline import wall_time
-from kernshard.units import count, format_seconds, format_size
 
 _TERMINAL_SECONDS = 10.0
 _LOG_SECONDS = 60.0
@@ -65,7 +64,7 @@ def describe_progress(scheduler: Scheduler, shards: Sequence[PlannedShard]) -> s
         guess = ticket.work.shard.predicted_seconds * pace if ticket.work.shard else typical
         elapsed = scheduler.now() - ticket.started if ticket.started else 0.0
         rest.append(max((ticket.expected_seconds or guess) - elapsed, 0.0))
-    seconds = wall_time(((seconds, 1, 0.0, 1) for seconds in rest), max(len(scheduler.running), 1))
+    seconds = max([sum(rest) / max(len(scheduler.running), 1), *rest])
     measured = any(t.expected_seconds for t in tickets) or any(s.predicted_bytes for s in shards)
     if not finished and not measured:
         forecast = "time left not known yet"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import psutil
 
-from kernshard.records import Tool
+from kernshard.core.records import Tool
 
 
 @dataclass

@@ -9,7 +9,10 @@ from contextlib import suppress
 
 import psutil
 
+from kernshard.core.machine import usable_cores
+from kernshard.core.records import Job, Outcome
 from kernshard.gate.caches import Caches
+from kernshard.gate.client import CANCEL, kill_group, send
 from kernshard.gate.estimates import Estimator
 from kernshard.gate.ledger import Entry, Ledger
 from kernshard.gate.lending import (
@@ -26,9 +29,6 @@ from kernshard.gate.policy import admit, to_stop
 from kernshard.gate.sampler import Sampler, Usage
 from kernshard.gate.ticket import Ticket
 from kernshard.gate.work import Work
-from kernshard.launcher.client import CANCEL, kill_group, send
-from kernshard.machine import usable_cores
-from kernshard.records import Job, Outcome
 
 _MOST_KILLS = 3
 _ROOM_AFTER_STOP = 1.25

@@ -10,10 +10,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from kernshard.gate.client import receive
 from kernshard.gate.scheduler import Scheduler
 from kernshard.gate.ticket import Ticket
 from kernshard.gate.work import Describer
-from kernshard.launcher.client import receive
 
 # Sampling costs CPU time, so it is quick only when memory is tight.
 _RELAXED_SECONDS = 0.1

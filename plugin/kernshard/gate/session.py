@@ -12,6 +12,9 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
 
+from kernshard.core.machine import memory_gauge, usable_cores
+from kernshard.core.planned import library_plans
+from kernshard.gate import client
 from kernshard.gate.caches import Caches
 from kernshard.gate.estimates import Estimator
 from kernshard.gate.ledger import Ledger
@@ -19,9 +22,6 @@ from kernshard.gate.progress import Progress
 from kernshard.gate.scheduler import Scheduler
 from kernshard.gate.server import Server
 from kernshard.gate.work import Describer
-from kernshard.launcher import client
-from kernshard.machine import memory_gauge, usable_cores
-from kernshard.plan.stored import library_plans
 from kernshard.spec import Spec
 
 

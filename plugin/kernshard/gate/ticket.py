@@ -4,12 +4,12 @@ import socket
 from contextlib import suppress
 from dataclasses import dataclass
 
+from kernshard.core.records import Job, Outcome
+from kernshard.core.units import MIB
 from kernshard.gate.outputs import image_bytes
 from kernshard.gate.policy import Claim
 from kernshard.gate.sampler import Usage
 from kernshard.gate.work import Work
-from kernshard.records import Job, Outcome
-from kernshard.units import MIB
 
 # The launchers, nvcc itself and a shell, which last while the tools come and go.
 _DRIVER_BYTES = 64 * MIB

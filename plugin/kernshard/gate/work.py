@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from kernshard.flags import FIRST_OPTION, asked_threads, with_environment_flags
-from kernshard.plan.stored import PlannedShard, read_library_plan
+from kernshard.core.planned import PlannedShard, read_library_plan
+from kernshard.driver.flags import FIRST_OPTION, asked_threads, with_environment_flags
 
 Kind = Literal["compile", "link", "custom"]
 _SERVER_BACKED = {"sccache", "distcc", "icecc"}

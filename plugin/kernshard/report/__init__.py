@@ -5,8 +5,8 @@ from pathlib import Path
 
 import msgspec
 
-from kernshard.files import write_if_changed
-from kernshard.records import REPORT_FILES, Report
+from kernshard.core.files import write_if_changed
+from kernshard.core.records import REPORT_FILES, Report
 from kernshard.report.page import html
 from kernshard.report.summary import Summary, summarize
 from kernshard.report.text import markdown, text

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from kernshard.records import Job, Report
+from kernshard.core.records import Job, Report
+from kernshard.core.units import count, format_seconds, format_size
 from kernshard.report.replay import Task, replay, task_of
-from kernshard.units import count, format_seconds, format_size
 
 _MOST = 6
 

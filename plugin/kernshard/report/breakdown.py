@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from kernshard.records import Job, Report, Tool
+from kernshard.core.records import Job, Report, Tool
 
 
 @dataclass(frozen=True)

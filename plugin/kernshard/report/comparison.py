@@ -3,9 +3,9 @@
 import statistics
 from dataclasses import dataclass
 
-from kernshard.records import Job, Report
+from kernshard.core.records import Job, Report
+from kernshard.core.units import count, format_seconds, format_size
 from kernshard.report.breakdown import grouped, total
-from kernshard.units import count, format_seconds, format_size
 
 _LEAST_NOISE = 0.10
 _LEAST_SECONDS = 0.25

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from kernshard.records import Report
+from kernshard.core.records import Report
 
 LIMITS = {
     "cores": "every core or job slot was busy",

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import jinja2
 
+from kernshard.core.templating import template_environment
+from kernshard.core.units import format_seconds, format_size
 from kernshard.report.limits import LIMITS
 from kernshard.report.summary import Summary, cells
 from kernshard.report.trace import lanes
-from kernshard.templating import template_environment
-from kernshard.units import format_seconds, format_size
 
 _COLOURS = 6
 

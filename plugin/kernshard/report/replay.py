@@ -5,9 +5,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from kernshard.core.records import Job, Report
 from kernshard.gate.policy import LOOKAHEAD, Claim, admit
-from kernshard.plan.timeline import wall_time, with_help
-from kernshard.records import Job, Report
+from kernshard.shards.plan.timeline import wall_time, with_help
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from kernshard.records import Report
+from kernshard.core.records import Report
+from kernshard.core.units import count, format_seconds, format_size
 from kernshard.report import breakdown
 from kernshard.report.advice import Advice, advise
 from kernshard.report.breakdown import Row
 from kernshard.report.comparison import Comparison, compare
 from kernshard.report.limits import LIMITS, limits
 from kernshard.report.replay import replay, task_of
-from kernshard.units import count, format_seconds, format_size
 
 JOB_COUNTS = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 

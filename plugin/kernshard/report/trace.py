@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import msgspec
 
-from kernshard.records import Job, Report
+from kernshard.core.records import Job, Report
+from kernshard.core.units import MIB
 from kernshard.report.summary import Summary
-from kernshard.units import MIB
 
 
 def lanes(report: Report) -> Iterator[tuple[int, Job]]:

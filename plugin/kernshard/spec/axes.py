@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
-from kernshard.bounds import AXES, FAMILY_KEYS, NUMBER
-from kernshard.errors import KernshardError, Problems, choices
+from kernshard.core.bounds import AXES, FAMILY_KEYS, NUMBER
+from kernshard.core.errors import KernshardError, Problems, choices
 from kernshard.spec.expression import cpp_text
 from kernshard.spec.family import Axis, Label
 from kernshard.spec.names import check_name, identifier, type_name

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from kernshard.errors import Problems
-from kernshard.records import Budgets
+from kernshard.core.errors import Problems
+from kernshard.core.records import Budgets
+from kernshard.core.units import parse_size
 from kernshard.spec.table import read_fields
-from kernshard.units import parse_size
 
 
 class BudgetTable(msgspec.Struct, rename="kebab"):

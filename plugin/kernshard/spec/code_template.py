@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 
-from kernshard.errors import KernshardError
+from kernshard.core.errors import KernshardError
 from kernshard.spec.expression import Expression, cpp_text
 
 _PLACEHOLDER = re.compile(r"\{\{([^{}]*)\}\}")

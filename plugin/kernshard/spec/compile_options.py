@@ -3,8 +3,8 @@
 import re
 import shlex
 
-from kernshard.errors import KernshardError
-from kernshard.flags import refuse_unsafe, without_architectures
+from kernshard.core.errors import KernshardError
+from kernshard.driver.flags import refuse_unsafe, without_architectures
 from kernshard.spec.pasted import check_code
 
 

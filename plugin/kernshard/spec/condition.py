@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from jinja2 import nodes
 
-from kernshard.errors import KernshardError, choices
+from kernshard.core.errors import KernshardError, choices
 from kernshard.spec.axes import CUDA_NAMES
 from kernshard.spec.evaluation import name_of
 from kernshard.spec.expression import Expression, UnknownNamesError, cpp_text

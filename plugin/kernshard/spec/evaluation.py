@@ -6,7 +6,7 @@ from typing import Any
 
 from jinja2 import nodes
 
-from kernshard.bounds import EXPRESSION_DEPTH, EXPRESSION_LENGTH, NUMBER
+from kernshard.core.bounds import EXPRESSION_DEPTH, EXPRESSION_LENGTH, NUMBER
 from kernshard.spec.switches import is_off
 
 Evaluate = Callable[[Mapping[str, Any]], Any]

@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 from jinja2 import Environment, TemplateError, nodes
 from jinja2.parser import Parser
 
-from kernshard.bounds import EXPRESSION_LENGTH
-from kernshard.errors import KernshardError, choices
+from kernshard.core.bounds import EXPRESSION_LENGTH
+from kernshard.core.errors import KernshardError, choices
 from kernshard.spec.evaluation import UnsupportedError, evaluator, name_of
 from kernshard.spec.pasted import odd_character
 

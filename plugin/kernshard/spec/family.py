@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from kernshard.arch import Arch
-from kernshard.bounds import FAMILY_TEXT, KEY_TEXT
-from kernshard.errors import KernshardError
+from kernshard.core.arch import Arch
+from kernshard.core.bounds import FAMILY_TEXT, KEY_TEXT
+from kernshard.core.errors import KernshardError
 from kernshard.spec.code_template import CodeTemplate
 from kernshard.spec.expression import Expression, cpp_text
 from kernshard.spec.sources import Sources

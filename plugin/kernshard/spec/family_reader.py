@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from kernshard.arch import Arch, parse_tier, split_list
-from kernshard.errors import KernshardError, Problems, choices
-from kernshard.resources import templates_folder
+from kernshard.core.arch import Arch, parse_tier, split_list
+from kernshard.core.errors import KernshardError, Problems, choices
+from kernshard.core.resources import templates_folder
 from kernshard.spec.axes import file_axis, read_axes, with_defaults
 from kernshard.spec.compile_options import read_compile_options
 from kernshard.spec.family import Family, Option

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from kernshard.bounds import read_bounded
-from kernshard.errors import KernshardError
+from kernshard.core.bounds import read_bounded
+from kernshard.core.errors import KernshardError
 from kernshard.spec.cpp import DIRECTIVE, Statement, UnbalancedError, statements, without_comments
 from kernshard.spec.headers import INCLUDE, Header, Headers
 from kernshard.spec.state import stateful_macros

@@ -2,7 +2,7 @@
 
 import re
 
-from kernshard.errors import KernshardError
+from kernshard.core.errors import KernshardError
 
 # C++20's keywords, and the macros that compilers and the C library define under ordinary words.
 _TAKEN = re.compile(

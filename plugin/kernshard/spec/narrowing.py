@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from kernshard.dispatch_log import read_calls
-from kernshard.errors import located
+from kernshard.core.errors import located
 from kernshard.spec.axes import CUDA_NAMES
 from kernshard.spec.condition import read_condition
+from kernshard.spec.dispatch_log import read_calls
 from kernshard.spec.family import Family, Label, Narrowing
 from kernshard.spec.settings import Settings
 

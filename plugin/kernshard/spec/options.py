@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from kernshard.errors import KernshardError, Problems
+from kernshard.core.errors import KernshardError, Problems
 from kernshard.spec.axes import WHERE_NAMES
 from kernshard.spec.family import Option
 from kernshard.spec.switches import is_off

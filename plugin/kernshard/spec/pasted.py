@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from kernshard.errors import KernshardError
+from kernshard.core.errors import KernshardError
 from kernshard.spec.cpp import without_comments, without_literals
 
 _WAYS_OUT = {  # by Unicode category

@@ -7,11 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from kernshard.bounds import PROJECT_KEYS
-from kernshard.costs import Costs, read_costs, with_shipped
-from kernshard.errors import KernshardError, Problems, located
-from kernshard.records import Budgets
+from kernshard.core.bounds import PROJECT_KEYS
+from kernshard.core.errors import KernshardError, Problems, located
+from kernshard.core.records import Budgets
 from kernshard.spec.budgets import read_budgets
+from kernshard.spec.costs import Costs, read_costs, with_shipped
 from kernshard.spec.family import Family, Option
 from kernshard.spec.family_reader import read_family
 from kernshard.spec.narrowing import narrowed

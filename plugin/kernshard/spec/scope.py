@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from kernshard.bounds import DERIVED_VALUES
-from kernshard.errors import KernshardError, Problems
+from kernshard.core.bounds import DERIVED_VALUES
+from kernshard.core.errors import KernshardError, Problems
 from kernshard.spec.axes import CUDA_NAMES, WHERE_NAMES
 from kernshard.spec.code_template import CodeTemplate
 from kernshard.spec.condition import read_condition

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from kernshard.errors import KernshardError, Problems
-from kernshard.machine import usable_cores
+from kernshard.core.errors import KernshardError, Problems
+from kernshard.core.machine import usable_cores
+from kernshard.core.units import parse_size
 from kernshard.spec.table import read_fields
-from kernshard.units import parse_size
 
 MAX_JOBS = 4096
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from kernshard.bounds import check_size
-from kernshard.errors import KernshardError, choices
+from kernshard.core.bounds import check_size
+from kernshard.core.errors import KernshardError, choices
+from kernshard.core.walk import is_generated_folder
 from kernshard.spec.independence import Independence
-from kernshard.walk import is_generated_folder
 
 _SUFFIXES = {"cuda": (".cu",), "cxx": (".cpp", ".cc", ".cxx", ".c++", ".C")}
 

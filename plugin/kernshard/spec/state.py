@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from kernshard.brackets import without_template_arguments
+from kernshard.core.brackets import without_template_arguments
 from kernshard.spec.cpp import statements
 
 _DECORATION = re.compile(

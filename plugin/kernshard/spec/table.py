@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from kernshard.bounds import read_bounded
-from kernshard.errors import KernshardError, Problems, choices
+from kernshard.core.bounds import read_bounded
+from kernshard.core.errors import KernshardError, Problems, choices
 from kernshard.spec.toml_slips import explanation
 
 if sys.version_info >= (3, 11):

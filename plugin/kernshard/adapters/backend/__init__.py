@@ -1,0 +1,1 @@
+"""Builds that pip starts, through scikit-build-core."""

@@ -1,0 +1,1 @@
+"""What the CMake package asks of Python."""

@@ -1,0 +1,59 @@
+"""The commands that the CMake package and the gate's script call. Their names start with `_`."""
+
+import argparse
+import os
+from pathlib import Path
+
+
+def internal_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="kernshard")
+    commands = parser.add_subparsers(required=True)
+    commands.add_parser("_cutlass-dir").set_defaults(run=_cutlass_dir)
+    configure = commands.add_parser("_configure")
+    for name in ("project", "name", "binary-dir", "nvcc", "archs", "options"):
+        configure.add_argument(f"--{name}", required=True)
+    for name in ("cmake", "backend", "torch"):
+        configure.add_argument(f"--from-{name}", required=True)
+    configure.add_argument("families", nargs="*")
+    configure.set_defaults(run=_configure)
+    script, gate = commands.add_parser("_gate-script"), commands.add_parser("_gate")
+    for command in (script, gate):
+        command.add_argument("project", type=Path)
+        command.add_argument("build_dir", type=Path)
+    gate.add_argument("tool", type=int)
+    script.set_defaults(run=_gate_script)
+    gate.set_defaults(run=_gate)
+    return parser
+
+
+def _cutlass_dir(_: argparse.Namespace) -> None:
+    from kernshard.driver.toolchain.wheels import cutlass_root
+
+    print(cutlass_root() or "")
+
+
+def _gate_script(options: argparse.Namespace) -> None:
+    from kernshard.adapters.cmake.attach import write_script
+
+    write_script(str(options.project), str(options.build_dir))
+
+
+def _gate(options: argparse.Namespace) -> None:
+    from kernshard.adapters.cmake.standalone import serve
+
+    serve(options.project, options.build_dir, options.tool, os.environ)
+
+
+def _configure(options: argparse.Namespace) -> None:
+    from kernshard.adapters.cmake.configure import CMakeState, configure
+
+    cmake = CMakeState(
+        Path(options.binary_dir),
+        Path(options.nvcc) if options.nvcc else None,
+        options.archs,
+        options.from_cmake,
+        options.from_backend,
+        options.from_torch,
+        dict(line.split("=", 1) for line in options.options.split("\n") if "=" in line),
+    )
+    configure(Path(options.project), options.name, options.families, cmake, os.environ)

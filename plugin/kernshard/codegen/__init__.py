@@ -1,6 +1,0 @@
-"""From a plan to the files of one library: shards, dispatch, headers and CMake."""
-
-from kernshard.codegen.files import synchronize
-from kernshard.codegen.library import Library, generate
-
-__all__ = ["Library", "generate", "synchronize"]

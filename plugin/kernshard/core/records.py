@@ -1,0 +1,123 @@
+"""The report of a build: what `report.json` holds, and the source of its schema.
+
+Released fields keep their names and meanings. New ones need defaults, so that old reports open.
+"""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from kernshard.core.files import read_stored
+from kernshard.core.units import MOST_BYTES
+
+VERSION = 1
+REPORT_FILES = {
+    "json": "report.json",
+    "html": "report.html",
+    "markdown": "report.md",
+    "trace": "trace.json",
+}
+"""What a build leaves in `report-dir`, by format."""
+Status = Literal["succeeded", "failed", "interrupted"]
+Outcome = Literal["done", "failed", "stopped", "killed", "interrupted"]
+_Seconds = Annotated[float, msgspec.Meta(ge=-(10**12), le=10**12)]
+_Bytes = Annotated[int, msgspec.Meta(ge=-MOST_BYTES, le=MOST_BYTES)]
+_Cores = Annotated[int, msgspec.Meta(ge=1, le=100_000)]
+
+
+class Tool(msgspec.Struct):
+    """One run of cicc (for a tier) or ptxas (for a target) within a compile. Sampled."""
+
+    name: str
+    arch: str
+    cpu_seconds: _Seconds
+    peak_bytes: _Bytes
+
+
+class Job(msgspec.Struct):
+    """One run of a command. Times are seconds since the build began; null means unknown.
+
+    `outcome` is `stopped` if Kernshard ended it to stay within the budget, and `killed` if
+    the system did. `fingerprint` is equal for compiles with equal inputs and options.
+    """
+
+    source: str
+    start: _Seconds
+    end: _Seconds
+    cpu_seconds: _Seconds | None
+    peak_bytes: _Bytes | None
+    queued: _Seconds = 0.0
+    kind: Literal["compile", "link", "custom"] = "compile"
+    outcome: Outcome = "done"
+    library: str = ""
+    family: str | None = None
+    shard: str | None = None
+    cores: _Cores = 1
+    cached: bool = False
+    remote: bool = False
+    fingerprint: str | None = None
+    output_bytes: _Bytes | None = None
+    image_bytes: dict[str, _Bytes] = {}
+    tools: list[Tool] = []
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
+
+class Budgets(msgspec.Struct, frozen=True):
+    """The limits that `kernshard report` enforces."""
+
+    cpu_seconds: float | None = None
+    peak_bytes: int | None = None
+    wheel_bytes: int | None = None
+
+
+class Report(msgspec.Struct, kw_only=True):
+    """One build.
+
+    `jobs` has a row for each compile that ran, `steps` for each link and custom command, and
+    `abandoned` for each run that had to be repeated. `memory` holds pairs of a time and the bytes
+    in use by all jobs together. `keys` lists what each family's dispatch can reach.
+    """
+
+    version: int
+    project: str = ""
+    started: str = ""
+    status: Status = "succeeded"
+    wall_seconds: _Seconds
+    job_limit: _Cores = 1
+    cores: _Cores = 1
+    memory_budget: _Bytes | None = None
+    peak_bytes: _Bytes | None = None
+    wheel_bytes: _Bytes | None = None
+    targets: list[str] = []
+    tiered_families: list[str] = []
+    shard_counts: dict[str, int] = {}
+    keys: dict[str, list[str]] = {}
+    notes: list[str] = []
+    budgets: Budgets = Budgets()
+    jobs: list[Job]
+    steps: list[Job] = []
+    abandoned: list[Job] = []
+    memory: list[tuple[_Seconds, _Bytes]] = []
+
+    @property
+    def runs(self) -> list[Job]:
+        return [*self.jobs, *self.steps, *self.abandoned]
+
+    @property
+    def cpu_seconds(self) -> float | None:
+        """Of all runs; unknown if any compile's is."""
+        if any(job.cpu_seconds is None for job in self.jobs if job.outcome == "done"):
+            return None
+        return sum(run.cpu_seconds or 0.0 for run in self.runs)
+
+
+def read_report(file: Path) -> Report:
+    return read_stored(file, Report, VERSION, "report")
+
+
+def report_schema() -> dict[str, object]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | msgspec.json.schema(Report)

@@ -1,0 +1,1 @@
+"""Runs one compile. A shard's launcher imports this, so it needs only the standard library."""

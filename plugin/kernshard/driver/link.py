@@ -1,0 +1,84 @@
+"""Links a shared library, and fails if it calls an instantiation that was not built.
+
+The linker lets a shared library have undefined symbols, and a Python module needs that. A pruned
+key would therefore show only on import, or on its first call.
+"""
+
+import json
+import re
+import shlex
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from kernshard.core.brackets import without_template_arguments
+from kernshard.core.errors import KernshardError
+from kernshard.driver.symbols import run_tool
+
+NAMES_FILE = "callable.json"
+"""In a library's folder. What links to the library has that folder in a `-L` option."""
+# A name that ends in @VERSION was found in some library.
+_UNDEFINED = re.compile(r"^ *\d+: \S+ +\S+ \w+ +GLOBAL .*? UND ([^@\n]+)$", re.M)
+_DEFINED = re.compile(r"^ *\d+: \S+ +\S+ \w+ +\w+ .*? \d+ ([^@\n]+)", re.M)
+
+
+def link_checked(readelf: str, command: list[str]) -> int:
+    """Run one command of a link, and return its exit status."""
+    status = subprocess.call(command)
+    if status or "-o" not in command or "-shared" not in command:
+        return status
+    words = [
+        part
+        for word in command
+        for part in (shlex.split(Path(word[1:]).read_text()) if word[:1] == "@" else [word])
+    ]
+    files = [Path(word[2:], NAMES_FILE) for word in words if word.startswith("-L")]
+    families = [f for file in files if file.is_file() for f in _read_families(file)]
+    if not families:
+        return 0
+
+    def symbols(pattern: re.Pattern[str], file: str) -> list[str]:
+        return pattern.findall(run_tool(readelf, "--wide", "--demangle", "--dyn-syms", file))
+
+    output = words[words.index("-o") + 1]
+    missing = {
+        symbol: family
+        for symbol in symbols(_UNDEFINED, output)
+        for family in families
+        if _belongs(symbol, family["templates"], family["pruned"])
+    }
+    for word in dict.fromkeys(words) if missing else ():
+        if word != output and re.search(r"\.so[.\d]*$", word) and _is_elf(Path(word)):
+            for symbol in symbols(_DEFINED, word):
+                missing.pop(symbol, None)
+    if missing:
+        Path(output).unlink()
+        raise KernshardError(
+            *(
+                f"{Path(output).name}: undefined reference to `{symbol}`\n  {family['advice']}"
+                for symbol, family in sorted(missing.items())
+            )
+        )
+    return 0
+
+
+def _read_families(file: Path) -> Any:
+    try:
+        return json.loads(file.read_bytes())
+    except ValueError:
+        raise KernshardError(f"{file}: this file is not whole\n  Run CMake again.") from None
+
+
+def _belongs(symbol: str, templates: list[str], pruned: list[str]) -> bool:
+    """Whether a demangled name is that of one of `templates`, or is among `pruned`."""
+    name = without_template_arguments(symbol, "$")
+    parts = (name.partition("(")[0].split() or [""])[-1].split("::")
+    return parts[-1] in pruned or any(p.endswith("$") and p[:-1] in templates for p in parts)
+
+
+def _is_elf(file: Path) -> bool:
+    """Some libraries are linker scripts."""
+    if not file.is_file():
+        return False
+    with file.open("rb") as stream:
+        return stream.read(4) == b"\x7fELF"

@@ -1,1 +1,0 @@
-"""What runs around a compile. It starts once a file, so it imports only the standard library."""

@@ -1,0 +1,37 @@
+"""The rules that turn a target and a family's tiers into images."""
+
+from collections.abc import Iterable
+
+from kernshard.core.arch import Arch, Image, Target
+
+_PREFERENCE = {"": 0, "f": 1, "a": 2}
+_FIRST_WITH_LATER_MINORS = 100
+
+
+def default_images(target: Target) -> set[Image]:
+    """What CMake would build for `target`."""
+    kinds = [False] * target.real + [True] * target.virtual
+    return {Image(target.arch, is_ptx, target.arch) for is_ptx in kinds}
+
+
+def tiered_images(target: Target, tiers: Iterable[Arch]) -> set[Image]:
+    """The images for `target`, from those of `tiers` that serve it."""
+    number, suffix = target.arch.number, target.arch.suffix
+    ranked = sorted(
+        (tier for tier in tiers if tier.serves(number)),
+        key=lambda tier: (tier.number, _PREFERENCE[tier.suffix]),
+        reverse=True,
+    )
+    chosen = ranked[:1]
+    if suffix != "a" and number >= _FIRST_WITH_LATER_MINORS:
+        # The target promised later minors, which the code of an `a` tier does not run on.
+        chosen += [tier for tier in ranked if tier.suffix != "a"][:1]
+
+    images = set()
+    if target.real:
+        images |= {Image(tier, False, Arch(number, tier.suffix)) for tier in chosen}
+    if target.virtual and not suffix:
+        images |= {Image(tier, True, tier) for tier in [t for t in ranked if not t.suffix][:1]}
+    if not target.real and not images:
+        images |= {Image(tier, True, tier) for tier in chosen}
+    return images
