@@ -21,7 +21,7 @@ CMAKE = "project(p CXX CUDA)\nfind_package(Kernshard CONFIG REQUIRED)\nkernshard
 # What kernshard_add_library runs.
 CONFIGURE = [
     *("_configure", "--project=.", "--name=k", "--binary-dir=build", "--archs=", "--options="),
-    *("--from-cmake=", "--from-backend=", "--from-torch="),
+    *("--project-name=p", "--from-cmake=", "--from-backend=", "--from-torch="),
     f"--nvcc={os.environ.get('CUDACXX') or shutil.which('nvcc')}",
 ]
 # A child's peak memory starts at its parent's, so a small process starts the command.

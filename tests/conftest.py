@@ -2,6 +2,7 @@ import os
 import shutil
 import sys
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 from hypothesis import settings
@@ -33,6 +34,14 @@ def clean_environment(tmp_path_factory):
         patch.setenv("KERNSHARD_CACHE_DIR", str(cache))
         patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
         patch.setenv("CUDACXX", str(find_nvcc(os.environ, {}) or assemble_toolkit(cache)))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def empty_store(clean_environment, tmp_path_factory):
+    """What one test has compiled must not make another's build warm."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KERNSHARD_CACHE_DIR", str(tmp_path_factory.getbasetemp() / uuid4().hex))
         yield
 
 

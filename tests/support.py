@@ -118,7 +118,7 @@ class Project:
 
     def rebuilt(self, env=None):
         """Build through the backend, and return the stems of the files that were compiled."""
-        return {Path(job.source).stem for job in self.wheel(env).jobs}
+        return {Path(job.source).stem for job in self.wheel(env).jobs if not job.cached}
 
     def workspace(self):
         return workspace_of(spec_near(self.root, os.environ))

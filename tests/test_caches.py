@@ -5,10 +5,11 @@ import os
 import shutil
 import socket
 import subprocess
-import time
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
+from faults import wait_until
 from support import ROOT, kernshard, run
 
 from kernshard.adapters.backend.invocation import read_invocation
@@ -21,6 +22,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def through(cache, tmp_path):
     if not shutil.which(cache):
         pytest.skip(f"needs {cache} on PATH")
@@ -30,6 +36,7 @@ def through(cache, tmp_path):
         "KERNSHARD_ARCHS": "80;90",
         "SKBUILD_BUILD_TARGETS": "app",
         "CCACHE_DIR": str(tmp_path / "ccache"),
+        "CCACHE_HARDLINK": "1",
         "SCCACHE_DIR": str(tmp_path / "sccache"),
         "SCCACHE_CONF": str(tmp_path / "client.toml"),
         "SCCACHE_SERVER_PORT": str(free_port()),
@@ -96,23 +103,23 @@ def test_shards_compile_on_a_cluster_and_give_the_same_machine_code(package, tmp
         text = file.read().replace("[dist]", f'[dist]\ncache_dir = "{tmp_path}/toolchains"')
         file.seek(0)
         file.write(text)
-    for role in ("scheduler", "server"):
+    for role, port in zip(("scheduler", "server"), ports.values(), strict=True):
         command = ["sccache-dist", role, "--config", tmp_path / f"{role}.toml"]
         process = stack.enter_context(
             subprocess.Popen(command, env=os.environ | {"SCCACHE_NO_DAEMON": "1"})
         )
         stack.callback(process.kill)
-        time.sleep(0.5)
+        assert wait_until(partial(is_listening, int(port)))
     stack.callback(stop_sccache, env)
-    for _ in range(100):
-        status = json.loads(run("sccache", "--dist-status", env=env)).get("SchedulerStatus")
-        if status and status[1]["num_servers"]:
-            break
-        time.sleep(0.3)
 
+    def status():
+        found = json.loads(run("sccache", "--dist-status", env=env)).get("SchedulerStatus")
+        return found and found[1]["num_servers"] and found[1]
+
+    cluster = wait_until(status)
     remote, local = package("images", "remote"), package("images", "local")
     report = remote.wheel(env | {"KERNSHARD_MEMORY": "600M"})
-    assert report.job_limit == status[1]["num_cpus"]
+    assert report.job_limit == cluster["num_cpus"]
     shards = [job for job in report.jobs if job.shard]
     assert all(job.remote for job in shards), report.notes
     assert len(shards) == 1 or max(job.start for job in shards) < min(job.end for job in shards)
@@ -126,8 +133,9 @@ def test_headers_beside_the_project_are_not_compiled_twice_under_a_cache(package
     project.append("main.cpp", "#include <beside.h>\n")
     project.append("CMakeLists.txt", "target_include_directories(app PRIVATE ..)\n")
     env = through("ccache", tmp_path) | {"CMAKE_CXX_COMPILER_LAUNCHER": "ccache"}
+    env["SKBUILD_BUILD_DIR"] = str(project.build_dir)
     assert "main" in project.rebuilt(env)
-    assert project.rebuilt(env) == set()
+    assert project.wheel(env).jobs == []
 
 
 def test_sccache_starts_with_the_variables_that_the_project_gives_its_build(package, tmp_path):

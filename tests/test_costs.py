@@ -63,9 +63,6 @@ def test_keys_that_share_work_stay_together_and_heavy_ones_get_smaller_shards():
     assert shards_wall_time(shards, 2) == 27
 
 
-def test_spare_cores_go_to_a_shards_targets():
-    plan = make_plan([family(axes={"n": [1, 2]}, tiers=[80])], parse_targets("80;86;90"), 5)
-    assert [shard["threads"] for shard in plan_json(plan)["shards"]] == [3, 2]
 
 
 def test_a_family_that_is_mostly_ptxas_stays_in_one_file_for_idle_cores_to_help():
@@ -91,7 +88,7 @@ def test_without_tiers_threads_share_the_cost_of_a_file():
 def test_other_layouts_keep_the_pruning_and_lose_the_tiers():
     gemm = family(axes={"n": list(range(20))}, tiers=[80], where="target != 86")
     plan = make_plan([gemm], parse_targets("80;86;90"), 2, layout=parse_layout("batches-8"))
-    assert [(len(shard.keys), shard.threads) for shard in plan.shards] == [(8, 2), (8, 2), (4, 2)]
+    assert [len(shard.keys) for shard in plan.shards] == [8, 8, 4]
     assert [image.gencode for image in plan.shards[0].images] == [
         "arch=compute_80,code=sm_80",
         "arch=compute_90,code=sm_90",

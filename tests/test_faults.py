@@ -1,6 +1,7 @@
 """After a fault there is a clear error or a recovery, and the next build is right."""
 
 import os
+import random
 import shutil
 import signal
 import subprocess
@@ -13,7 +14,6 @@ import pytest
 from faults import Editor, contents, is_gone, kill_after, mount_namespace, unable_to_end, wait_until
 from support import kernshard, run
 
-from kernshard.adapters.workspace.mirror import mirror
 from kernshard.driver.toolchain.wheels import assemble_toolkit
 from kernshard.gate.ledger import Entry, Ledger
 
@@ -116,11 +116,10 @@ def test_what_outlives_a_killed_backend_is_ended_and_its_output_is_not_trusted(p
     stalled = stall_the_custom_command(project)
     assert app(project) == UNEDITED
     (project.work / "stall").touch()
-    # The variable makes the command run again, though Ninja's log says that it is up to date.
-    with project.backend({"ANOTHER": "1"}) as process:
+    with project.backend() as process:
         command = stalled()
         process.kill()
-    assert app(project, {"ANOTHER": "1"}) == UNEDITED
+    assert app(project) == UNEDITED
     assert is_gone(command)
 
 
@@ -137,24 +136,39 @@ def test_killing_pip_ends_an_isolated_build(project, wheelhouse):
 
 
 def test_any_kept_file_may_be_cut_short(project):
-    editor = Editor(project, seed=0)
+    chance = random.Random(0)
     project.wheel()
-    ours = [
-        "*/kernshard/**/*",
-        "*/CMakeCache.txt",
-        "*/app",
-        "*/made.h",
-        "*/CMakeFiles/*/*Compiler.*",
-    ]
-    workspace = project.workspace()
-    for patterns in (["*/kernshard/inputs.json", "*/app", "*/made.h"], ours):
-        files = [file for pattern in patterns for file in workspace.builds.glob(pattern)]
-        files += [*workspace.folder.glob("*.json"), *workspace.report_folder.iterdir()]
-        editor.edit(backdated=True, name="value.h")
-        for file in filter(Path.is_file, files):
-            os.truncate(file, editor.chance.randrange(max(file.stat().st_size, 1)))
-        assert "is not a whole report" in kernshard("report", project.root, fails=True)
-        assert app(project) == editor.expected
+    for file in filter(Path.is_file, Path(os.environ["KERNSHARD_CACHE_DIR"]).rglob("*")):
+        os.truncate(file, chance.randrange(file.stat().st_size - 1))
+    assert "is not a whole report" in kernshard("report", project.root, fails=True)
+    assert app(project) == UNEDITED
+    assert [job.cached for job in project.report().jobs] == [False] * 3
+    assert project.rebuilt() == set()
+
+
+def test_few_descriptors_slow_a_build_and_do_not_stop_it(project):
+    project.edit("pyproject.toml", "[1, 2]", str(list(range(40))))
+    project.prefix = ["prlimit", "--nofile=40"]
+    assert len(app(project).split()) == 41
+
+
+@pytest.mark.parametrize("lost", ["Scheduler.admit", "Connection._record"])
+def test_a_fault_in_the_gate_fails_the_build_and_does_not_hang_it(project, lost):
+    program = (
+        "import kernshard.build as b; from kernshard.gate.connection import *\n"
+        f"{lost} = None; b.build_wheel({str(project.work)!r})"
+    )
+    command = [sys.executable, "-c", program]
+    done = subprocess.run(command, cwd=project.root, capture_output=True, text=True, timeout=120)
+    assert done.returncode
+    assert "error: the build's gate has ended" in done.stdout
+
+
+def test_a_build_that_is_suspended_in_its_turn_holds_up_no_other(tmp_path):
+    with closing(Ledger(tmp_path)) as first, first.turn(), closing(Ledger(tmp_path)) as second:
+        first.write(Entry(promised=7))
+        with second.turn():
+            assert [entry.promised for entry in second.others()] == [7]
 
 
 def test_a_plain_build_does_without_a_cut_plan_but_never_guesses_its_targets(project):
@@ -167,19 +181,6 @@ def test_a_plain_build_does_without_a_cut_plan_but_never_guesses_its_targets(pro
     assert f"error: {record}: " in project.configure(fails=True)
 
 
-def test_a_cut_or_missing_file_of_the_mirror_comes_back(tmp_path):
-    site = tmp_path / "site"
-    (site / "a-1.dist-info").mkdir(parents=True)
-    (site / "a-1.dist-info/RECORD").write_text("cut.h,sha256=1,5\ngone.h,sha256=2,5\n")
-    for name in ("cut.h", "gone.h"):
-        (site / name).write_text("whole")
-    mirror([site], tmp_path / "env")
-    cut, gone = sorted(tmp_path.glob("env/lib/*/site-packages/*.h"))
-    cut.unlink()  # it is a link to the original
-    cut.write_text("wh")
-    gone.unlink()
-    mirror([site], tmp_path / "env")
-    assert cut.read_text() == gone.read_text() == "whole"
 
 
 @pytest.mark.cuda
@@ -199,7 +200,7 @@ def test_a_full_disk_is_named(project, mounts, tmp_path):
     editor, disk = Editor(project, seed=2), tmp_path / "disk"
     mounts.add_disk(disk)
     env = {"KERNSHARD_CACHE_DIR": str(disk)}
-    for free in (editor.chance.randrange(4, 48) * 4096, 0):  # while configuring; when warm
+    for free in (editor.chance.randrange(4, 48) * 4096, 0):  # while configuring; at once
         editor.edit(backdated=True)
         before = contents(project.root)
         with mounts.filled(disk, but=free):
@@ -221,7 +222,7 @@ def test_a_read_only_project_and_home_stop_no_build(project, mounts, tmp_path, m
     env = {"HOME": str(home), "TMPDIR": str(tmp_path)}
     assert app(project, env | {"KERNSHARD_REPORT_DIR": "report"}) == UNEDITED
     assert f"warning: no report: {project.root}/report: Read-only file system" in project.output
-    assert list(tmp_path.glob("kernshard-cache-0/projects/*/builds"))
+    assert list(tmp_path.glob("kernshard-cache-0/store/*/*"))
 
     project.wheel({"KERNSHARD_CACHE_DIR": str(home)}, fails=True, report=False)
     assert project.output.startswith(f"error: cache-dir: files cannot be written and run in {home}")

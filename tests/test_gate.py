@@ -1,18 +1,21 @@
 """The gate around real builds."""
 
+import json
 import os
+import pty
 import re
 import signal
+import subprocess
 import sys
-import time
 from contextlib import suppress
 from functools import partial
 
 import psutil
 import pytest
+from faults import is_gone
 from support import kernshard, run
 
-from kernshard.core.machine import usable_cores
+from kernshard.core.files import write_if_changed
 from kernshard.core.units import MIB
 
 
@@ -46,22 +49,12 @@ def is_hog(process):
     return process.cmdline()[1:2] == ["-IS"] and process.memory_info().rss > 40 * MIB
 
 
-def is_gone(process):
-    for _ in range(100):
-        with suppress(psutil.Error):
-            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.05)
-                continue
-        return True
-    return False
 
 
 def test_jobs_that_need_four_times_the_budget_finish_and_then_stay_within_it(hungry):
     project = hungry(*[(200, 0.4)] * 8)
     env = {"KERNSHARD_JOBS": "8", "KERNSHARD_MEMORY": "460M"}
     assert len(project.wheel(env).jobs) == 8
-    for source in project.root.glob("*.cpp"):
-        project.append(source.name, "// edited\n")
     report = project.wheel(env)
     assert report.peak_bytes <= 460 * MIB
     assert (most_at_once(report.jobs), report.abandoned) == (2, [])
@@ -138,46 +131,45 @@ def one_shard(package):
 
 
 @pytest.mark.cuda
-@pytest.mark.skipif(usable_cores() < 2, reason="needs a second core")
-@pytest.mark.parametrize(("memory", "expected"), [("8G", 2), ("1G", 1)])
-def test_an_idle_core_helps_a_shard_if_there_is_memory_for_that(one_shard, memory, expected):
-    env = {"KERNSHARD_ARCHS": "80;86;89;90", "KERNSHARD_JOBS": "2", "KERNSHARD_MEMORY": memory}
-    process = one_shard.backend(env)
-    most = 0
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            family = psutil.Process(process.pid).children(recursive=True)
-            tools = [child for child in family if child.name() == "cicc"]
-            most = max(most, sum(tool.status() != psutil.STATUS_ZOMBIE for tool in tools))
-        time.sleep(0.02)
-    output = process.communicate()[0]
-    assert (process.returncode, most) == (0, expected), output
-    assert "jobserver" not in output.lower()
+@pytest.mark.parametrize(("memory", "expected"), [("8G", 2), ("100M", 1)])
+def test_a_shards_steps_run_side_by_side_if_there_is_memory_for_that(one_shard, memory, expected):
+    env = {"KERNSHARD_ARCHS": "80;90", "KERNSHARD_JOBS": "2", "KERNSHARD_MEMORY": memory}
+    [shard] = (job for job in one_shard.wheel(env).jobs if job.shard)
+    assert most_at_once([step for step in shard.tools if step.name == "cicc"]) == expected
+
+
+def wait_for_tool(process, name):
+    def is_tool(child):
+        # cc1plus also preprocesses, but so briefly that it may end before the signal comes.
+        words = " ".join(child.cmdline())
+        return child.name() == name and ".o.steps/" in words and " -E " not in words
+
+    return wait_for(process, is_tool)
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize(
-    ("tool", "threads"), [("cicc", 1), ("cicc", 4), ("ptxas", 1), ("cc1plus", 1)]
-)
-def test_a_killed_compiler_costs_one_retry(one_shard, tool, threads):
-    project = one_shard
-    env = {"KERNSHARD_ARCHS": "80;90", "CUDAFLAGS": f"--threads {threads}", "KERNSHARD_JOBS": "2"}
+def test_a_killed_tool_costs_its_own_step_and_a_killed_build_those_that_had_not_ended(one_shard):
+    project, env = one_shard, {"KERNSHARD_ARCHS": "80;90", "KERNSHARD_JOBS": "1"}
     process = project.backend(env)
+    wait_for_tool(process, "cicc").kill()
+    wait_for_tool(process, "ptxas").kill()
+    wait_for_tool(process, "cc1plus").suspend()
+    process.terminate()
+    assert not re.search("Killed|signal 9|SIGKILL|warning", process.communicate()[0])
+    report = project.report()
+    lost = [(job.outcome, job.tools[0].name) for job in report.abandoned]
+    assert lost == [("killed", "cicc"), ("killed", "ptxas")]
+    [shard] = (job for job in report.jobs if job.shard)
+    assert [tool.name for tool in shard.tools].count("cicc") == 2
 
-    def is_tool(child):
-        # cc1plus also preprocesses, but so briefly that it may end before the signal comes.
-        if child.name() != tool or (tool == "cc1plus" and "cudafe1" not in str(child.cmdline())):
-            return False
-        return any("_0.cu" in " ".join(p.cmdline()) for p in child.parents())
-
-    wait_for(process, is_tool).kill()
+    process = project.backend(env)
+    wait_for_tool(process, "cc1plus").kill()
     output = process.communicate()[0]
     assert process.returncode == 0, output
-    assert not re.search("Killed|signal 9|warning", output)
     report = project.report()
-    assert [job.outcome for job in report.abandoned] == ["killed"]
-    [shard] = [job for job in report.jobs if job.shard]
-    assert (shard.family, shard.cores) == ("blackwell", min(threads, 2))
+    assert [job.tools[0].name for job in report.abandoned] == ["host"]
+    [shard] = (job for job in report.jobs if job.shard)
+    assert [tool.name for tool in shard.tools if tool.name != "preprocess"] == ["host", "isolate"]
     assert set(shard.image_bytes) == {"sm_80", "sm_90", "compute_80", "compute_90"}
 
 
@@ -216,13 +208,11 @@ def test_a_signal_leaves_no_compiler_running_and_the_next_build_is_right(
 
 def test_two_builds_do_not_count_the_same_free_memory(hungry):
     """Each is told that its one job needs 60% of what is free, though it takes next to nothing."""
-    projects = [hungry((0, 0), folder=name) for name in ("one", "two")]
+    projects = [hungry((50, 2), folder=name) for name in ("one", "two")]
     need = int(0.6 * psutil.virtual_memory().available)
     for project in projects:
-        project.wheel()
-        history = project.workspace().history_file
-        history.write_text(f'{{"hungry:job0.cpp": [1.0, {need}]}}')
-        project.edit("job0.cpp", "// 0 0", "// 50 3")
+        history = {"bytes": {"hungry:job0.cpp whole ": need}}
+        write_if_changed(project.workspace().history_file, json.dumps(history))
     first = projects[0].backend()
     hog = wait_for(first, is_hog)
     second = projects[1].backend()
@@ -234,10 +224,19 @@ def test_two_builds_do_not_count_the_same_free_memory(hungry):
 def test_progress_shows_on_the_terminal_even_under_pip(package):
     project = package("plain_cxx")
     slow = project.root / "slow"
-    slow.write_text('#!/bin/sh\ncase "$*" in *scale_*_0.cpp) sleep 11;; esac\nexec "$@"\n')
+    seen = project.root / "seen"
+    wait = f"until [ -e '{seen}' ]; do sleep 0.05; done"
+    slow.write_text(f'#!/bin/sh\ncase "$*" in *scale_*_0.cpp) {wait};; esac\nexec "$@"\n')
     slow.chmod(0o755)
     pip = [sys.executable, "-m", "pip", "wheel", "--no-build-isolation", "--no-deps", "."]
-    program = f"import pty; pty.spawn({pip!r})"
     env = {"CMAKE_CXX_COMPILER_LAUNCHER": str(slow), "KERNSHARD_JOBS": "2"}
-    output = run(sys.executable, "-c", program, cwd=project.root, env=env)
-    assert re.search(r"kernshard: 3 of 4 shards done, 1 running in .*, about .* left", output)
+    terminal, its_end = pty.openpty()
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), its_end)
+    command = ["setsid", "--ctty", *pip]
+    with subprocess.Popen(command, cwd=project.root, env=os.environ | env, **streams) as process:
+        os.close(its_end)
+        with open(terminal, errors="replace") as screen:
+            line = next(line for line in screen if "kernshard: " in line)
+            seen.touch()
+            assert process.wait() == 0
+    assert re.search(r"kernshard: [0-3] of 4 shards done, [12] running in .*left", line)

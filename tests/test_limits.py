@@ -1,10 +1,7 @@
 """A build is sized by its container and its flags, not by the host's cores."""
 
-import json
-
 from faults import mount_namespace
 
-from kernshard.core.files import write_if_changed
 from kernshard.core.units import MIB
 
 
@@ -19,7 +16,8 @@ def test_jobs_follow_the_containers_memory_and_not_the_cores(package, tmp_path):
         mounts.host(project)
         report = project.wheel({"KERNSHARD_JOBS": "64"})
     assert (report.job_limit, report.memory_budget) == (64, 760 * MIB)
-    first, second = (job for job in report.jobs if job.shard)
+    first, second, *_ = (tool for job in report.jobs for tool in job.tools if tool.name == "host")
+    first, second = sorted((first, second), key=lambda tool: tool.start)
     assert second.queued < first.end <= second.start
 
 
@@ -27,19 +25,17 @@ def test_each_of_nvccs_threads_counts_as_a_core_and_for_memory(package):
     """Two jobs of four threads fit the cores, and not the memory. A script stands in for nvcc."""
     project = package("hungry")
     nvcc = project.root / "nvcc"
-    nvcc.write_text('#!/bin/sh\nshift 3\nsleep 0.2\nexec "$@"\n')
+    nvcc.write_text('#!/bin/sh\nshift 7\nsleep 0.2\nexec "$@"\n')
     nvcc.chmod(0o755)
-    launcher = f"{nvcc} -forward-unknown-to-host-compiler --threads 4"
+    gencodes = " ".join(f"-arch=sm_{number}" for number in (75, 80, 86, 89, 90))
+    launcher = f"{nvcc} {gencodes} --threads 4"
     project.edit(
         "CMakeLists.txt", '"${Python_EXECUTABLE}" -IS "${CMAKE_SOURCE_DIR}/hog.py"', launcher
     )
-    gencodes = " ".join(f"-Dcode=sm_{number}" for number in (75, 80, 86, 89, 90))
     for name in ("a", "b"):
         (project.root / f"{name}.cpp").touch()
-    measured = {f"hungry:{name}.cpp": [1.0, 100 * MIB] for name in ("a", "b")}
-    write_if_changed(project.workspace().history_file, json.dumps(measured))
 
-    env = {"KERNSHARD_JOBS": "8", "KERNSHARD_MEMORY": "600M", "CXXFLAGS": gencodes}
+    env = {"KERNSHARD_JOBS": "8", "KERNSHARD_MEMORY": "3G"}
     first, second = project.wheel(env).jobs
     assert first.cores == second.cores == 4
     assert second.queued < first.end <= second.start

@@ -142,8 +142,7 @@ def test_a_name_of_its_own_is_what_keeps_a_file_from_being_packed(tmp_path_facto
     (folder / "k.h").write_text("template <auto> void f() {}\n")
     for file, body in (("a.cu", named), ("b.cu", texts)):
         (folder / file).write_text('#include "k.h"\n' + "".join(body))
-    judged = Independence(folder, ["a.cu", "b.cu"])
-    assert (list(judged.reasons), list(judged.packable)) == (["a.cu"], ["b.cu"])
+    assert [list(Independence(folder, [f]).packable) for f in ("a.cu", "b.cu")] == [[], ["b.cu"]]
 
 
 @given(st.text("<>a"))

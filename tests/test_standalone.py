@@ -2,11 +2,10 @@
 
 import signal
 import subprocess
-import time
 
 import psutil
 import pytest
-from faults import gates_of
+from faults import gates_of, wait_until
 from support import kernshard
 
 
@@ -42,8 +41,7 @@ def test_ctrl_c_ends_the_compilers_and_the_gate(package):
     project.configure()
     with subprocess.Popen(["ninja", "-j1", "core"], cwd=project.build_dir) as ninja:
         started = project.root / "started"
-        while ninja.poll() is None and not (started.exists() and started.read_text()):
-            time.sleep(0.05)
+        wait_until(lambda: started.exists() and started.read_text())
         processes = [psutil.Process(int(started.read_text())), *gates_of(project)]
         ninja.send_signal(signal.SIGINT)
     assert len(processes) == 2

@@ -1,58 +1,100 @@
-"""Builds in a kept folder: they compile nothing twice, and give what a clean build would."""
+"""Later builds take from the store all that they can."""
 
 import os
-import random
 import shutil
 import signal
 import sys
+from pathlib import Path
 
 import pytest
-from support import kernshard, run
+from faults import unable_to_end, wait_until
+from support import built_images, kernshard, run
+
+from kernshard.core.records import read_report
 
 
 def app(project, *arguments, **options):
     return run(project.unpacked() / "plain_cxx/app", *arguments, **options)
 
 
-def rewrite_in_the_past(file, old, new):
-    stat = file.stat()
-    assert old in file.read_text()
-    file.write_text(file.read_text().replace(old, new))
-    os.utime(file, ns=(stat.st_atime_ns, stat.st_mtime_ns - 10**9))
+def ran(report):
+    """The steps of the shards, but for the preprocessor."""
+    tools = (tool for job in report.jobs if job.shard for tool in job.tools)
+    return sorted(f"{t.name} {t.arch}".strip() for t in tools if t.name != "preprocess")
 
 
 @pytest.mark.network
-@pytest.mark.parametrize("frontend", ["pip", "pip editable", "build", "uv", "pip, not isolated"])
-def test_a_second_build_compiles_nothing(package, wheelhouse, frontend):
-    project = package("plain_cxx")
-    if "not isolated" not in frontend:
+def test_no_frontend_and_no_path_makes_an_isolated_build_compile_again(package, wheelhouse, tmp_path):
+    def checkout(folder):
+        project = package("quick", folder)
         project.edit("pyproject.toml", '["kernshard"]', '["kernshard", "nanobind"]')
-    # A header and a script of the build's own environment take part.
-    project.append(
-        "CMakeLists.txt",
-        "execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --include_dir\n"
-        "  OUTPUT_VARIABLE folder OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)\n"
-        "execute_process(COMMAND kernshard cmake-dir COMMAND_ERROR_IS_FATAL ANY)\n"
-        "target_include_directories(kernels PUBLIC ${folder})\n",
-    )
-    out = project.work / "dist"
-    command = {
-        "pip": ["pip", "wheel", "--no-deps", "-w", out],
-        "pip editable": ["pip", "install", "--no-deps", "--upgrade", "--target", out, "-e"],
-        "build": ["build", "--wheel", "-o", out],
-        "uv": ["uv", "build", "--wheel", "--python", sys.executable, "-o", out],
-        "pip, not isolated": ["pip", "wheel", "--no-deps", "--no-build-isolation", "-w", out],
-    }[frontend]
-    env = {
-        "PIP_FIND_LINKS": str(wheelhouse),
-        "UV_FIND_LINKS": str(wheelhouse),
-        "UV_NATIVE_TLS": "1",
-    }
+        # A header of the build's own environment takes part, and knows its path.
+        project.append(
+            "CMakeLists.txt",
+            "execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --include_dir\n"
+            "  OUTPUT_VARIABLE folder OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)\n"
+            'file(WRITE ${folder}/here.h "__attribute__((used)) static char here[] = __FILE__;")\n'
+            "target_include_directories(kernels PUBLIC ${folder})\n",
+        )
+        project.append("value.h", "#include <here.h>\n")
+        return project
+
+    out, reports = tmp_path / "dist", tmp_path / "report"
+    env = dict.fromkeys(("PIP_FIND_LINKS", "UV_FIND_LINKS"), str(wheelhouse))
+    env |= {"UV_NATIVE_TLS": "1", "KERNSHARD_REPORT_DIR": str(reports)}
     compiled = []
-    for _ in range(2):
-        run(sys.executable, "-m", *command, project.root, env=env)
-        compiled.append(len(project.report().jobs))
-    assert compiled == [7, 0]
+    for number, command in enumerate(
+        [
+            ["uv", "build", "--wheel", "--python", sys.executable, "-o", out],
+            ["pip", "wheel", "--no-deps", "-w", out],
+            ["build", "--installer", "uv", "-o", out],  # by way of the sdist
+            ["uv", "pip", "install", "--python", sys.executable, "--target", tmp_path / "site", "-e"],
+        ]
+    ):
+        run(sys.executable, "-m", *command, checkout(f"{number}/checkout").root, env=env)
+        compiled.append([job.cached for job in read_report(reports / "report.json").jobs])
+        shutil.rmtree(reports)
+    assert compiled == [[False] * 3, *[[True] * 3] * 3]
+
+
+@pytest.mark.cuda
+def test_each_change_runs_only_the_steps_of_a_shard_that_it_reaches(package, tmp_path):
+    def checkout(folder):
+        project = package("pruned", folder)
+        project.edit("pyproject.toml", 'tiers = ["100a"]', 'tiers = ["80"]')
+        project.edit("src/module.cpp", "HAS_TIER(100a)", "HAS_TIER(80)")
+        return project
+
+    project, env = checkout("first"), {"KERNSHARD_ARCHS": "80-real", "KERNSHARD_JOBS": "1"}
+    tail = ["fatbinary", "host", "isolate"]
+    assert ran(project.wheel(env)) == ["cicc compute_80", "cudafe++", *tail, "ptxas sm_80"]
+    project.wheel(env | {"KERNSHARD_ONLY": "tile == 64"})
+
+    # As a CI cache would: by an archive, to another path, for a machine with more cores.
+    cache = os.environ["KERNSHARD_CACHE_DIR"]
+    archive = shutil.make_archive(tmp_path / "saved", "tar", cache, "store")
+    shutil.rmtree(cache)
+    os.environ["KERNSHARD_CACHE_DIR"] = str(tmp_path / "restored")
+    run("mkdir", tmp_path / "restored")
+    run("tar", "-xf", archive, "-C", tmp_path / "restored")
+    project, env["KERNSHARD_JOBS"] = checkout("else/where"), "64"
+    assert project.rebuilt(env) == set()
+
+    env["KERNSHARD_JOBS"] = "1"
+    project.edit("src/blackwell.cuh", "template", "// a comment\n\ntemplate")
+    assert ran(project.wheel(env)) == []
+    project.edit("src/blackwell.cuh", "<<<1, 1", "<<<2, 1")
+    assert ran(project.wheel(env)) == ["cicc compute_80", "cudafe++", "host", "isolate"]
+    assert ran(project.wheel(env | {"KERNSHARD_ARCHS": "80-real;86-real"})) == [*tail, "ptxas sm_86"]
+    assert set(built_images(next(project.unpacked().rglob("*.so")))) == {"sm_80", "sm_86"}
+
+
+def test_without_the_store_nothing_is_read_from_it_or_written(package):
+    project = package("quick")
+    assert len(project.rebuilt({"KERNSHARD_STORE": "Off"})) == 3
+    assert not Path(os.environ["KERNSHARD_CACHE_DIR"], "store").exists()
+    project.wheel()
+    assert len(project.rebuilt({"KERNSHARD_STORE": "0"})) == 3
 
 
 def test_a_new_axis_value_compiles_only_its_own_shard_and_the_dispatch(package):
@@ -76,121 +118,12 @@ def test_a_new_target_leaves_alone_the_families_that_it_does_not_affect(package)
     assert project.rebuilt({"KERNSHARD_ARCHS": "100a;120"}) == {"targets"}
 
 
-def test_what_ninja_cannot_see_still_rebuilds(package, tmp_path):
-    project = package("plain_cxx")
-    for name in ("early", "late", "from_env"):
-        (project.root / name).mkdir()
-    (project.root / "late/word.h").write_text('#define TEXT "late"\n')
-    (project.root / "copied.h").write_text('#define COPIED "copied"\n')
-    (project.root / "made.txt").write_text('#define MADE "made"\n')
-    project.edit(
-        "src/text.h",
-        "#ifndef TEXT",
-        '#include <word.h>\n#include "copied.h"\n#include "made.h"\n#ifndef TEXT',
-    )
-    project.edit("src/text.h", "return TEXT;", 'return TEXT " " COPIED " " MADE;')
-    project.edit("src/text.h", '"copied.h"', "<copy/copied.h>")
-    project.append(
-        "CMakeLists.txt",
-        "target_include_directories(kernels PRIVATE early late ${CMAKE_BINARY_DIR})\n"
-        "file(REMOVE_RECURSE ${CMAKE_BINARY_DIR}/copy)\nfile(COPY copied.h DESTINATION copy)\n"
-        "add_custom_command(OUTPUT made.h DEPENDS made.txt\n"
-        '  COMMAND sh -c [[sed "s/made/made$SUFFIX/" $0 > made.h]]\n'
-        "  ${CMAKE_SOURCE_DIR}/made.txt VERBATIM)\ntarget_sources(kernels PRIVATE made.h)\n",
-    )
-
-    def first_line(env=None):
-        project.wheel(env)
-        return app(project).splitlines()[0]
-
-    assert first_line() == "late copied made"
-    rewrite_in_the_past(project.root / "late/word.h", "late", "LATE")
-    assert first_line() == "LATE copied made"
-    (project.root / "early/word.h").write_text('#define TEXT "early"\n')
-    assert first_line() == "early copied made"
-    rewrite_in_the_past(project.root / "copied.h", '"copied"', '"COPIED"')
-    assert first_line() == "early COPIED made"
-    rewrite_in_the_past(project.root / "made.txt", '"made"', '"remade"')
-    assert first_line() == "early COPIED remade"
-    assert first_line({"SUFFIX": "!"}) == "early COPIED remade!"
 
 
-def test_a_changed_compiler_or_include_variable_rebuilds(package, tmp_path):
-    project = package("plain_cxx")
-    compiler = tmp_path / "c++"
-    for word in ("one", "two"):
-        compiler.write_text(f'#!/bin/sh\nexec c++ -DTEXT=\\"{word}\\" "$@"\n')
-        compiler.chmod(0o755)
-        project.wheel({"CXX": str(compiler)})
-        assert app(project).startswith(f"{word}\n")
-
-    project.edit("src/text.h", "#ifndef TEXT", "#include <word.h>\n#ifndef TEXT")
-    for word in ("three", "four"):
-        (tmp_path / word).mkdir()
-        (tmp_path / word / "word.h").write_text(f'#define TEXT "{word}"\n')
-        project.wheel({"CPATH": str(tmp_path / word)})
-        assert app(project).startswith(f"{word}\n")
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_after_any_edits_a_reused_build_behaves_like_a_clean_one(package, tmp_path, seed):
-    project, chance, env = package("plain_cxx"), random.Random(seed), {}
-    project.edit("pyproject.toml", "shard-size = 4\n", "")
-    project.edit("src/scale.h", "Factor : Factor);", "Factor : Factor) + 100 + OPTION + FLAG;")
-    project.edit(
-        "src/scale.h", "namespace demo {", "#ifndef FLAG\n#define FLAG 0\n#endif\nnamespace demo {"
-    )
-    project.append("CMakeLists.txt", 'set(OPTION 200 CACHE STRING "")\n')
-    project.append(
-        "CMakeLists.txt", "target_compile_definitions(kernels PRIVATE OPTION=${OPTION})\n"
-    )
-    now = {
-        "src/scale.h": "+ 100 +",
-        "CMakeLists.txt": "OPTION 200 ",
-        "pyproject.toml": "[2, 3, 7919]",
-    }
-
-    def toggle(name, value):
-        if env.pop(name, None) is None:
-            env[name] = value
-
-    def rewrite(file, text):
-        if chance.random() < 0.5:
-            rewrite_in_the_past(project.root / file, now[file], text)
-        else:
-            project.edit(file, now[file], text)
-        now[file] = text
-
-    edits = [
-        lambda n: rewrite("src/scale.h", f"+ {n} +"),
-        lambda n: rewrite("CMakeLists.txt", f"OPTION {n} "),
-        lambda n: rewrite("pyproject.toml", str(chance.sample(range(1, 7), 3))),
-        lambda n: toggle("CXXFLAGS", f"-DFLAG={n}"),
-        lambda n: toggle("CMAKE_ARGS", f"-DOPTION={n}"),
-        lambda n: toggle("KERNSHARD_ONLY", "family == 'text' or family == 'scale'"),
-        lambda n: toggle("KERNSHARD_JOBS", str(n % 4 + 1)),
-    ]
-    project.wheel()
-    for step in range(5):
-        for edit in chance.sample(edits, 2):
-            edit(chance.randrange(100, 999))
-        outputs = []
-        for cache in ({}, {"KERNSHARD_CACHE_DIR": str(tmp_path / f"clean{step}")}):
-            project.wheel(env | cache, report=False)
-            outputs.append(app(project))
-        assert outputs[0] == outputs[1]
 
 
-def test_the_output_of_a_target_that_is_gone_is_not_installed(package):
-    project = package("plain_cxx")
-    extra = "add_library(extra SHARED src/main.cpp)\ntarget_link_libraries(extra kernels)\n"
-    install = "install(DIRECTORY ${CMAKE_BINARY_DIR}/ DESTINATION . FILES_MATCHING PATTERN *.so)\n"
-    project.append("CMakeLists.txt", extra + install)
-    project.wheel()
-    assert list(project.unpacked().rglob("libextra.so"))
-    project.edit("CMakeLists.txt", extra, "")
-    project.wheel()
-    assert not list(project.unpacked().rglob("libextra.so"))
 
 
 def test_a_first_build_that_is_killed_keeps_what_it_had_compiled(package):
@@ -203,49 +136,60 @@ def test_a_first_build_that_is_killed_keeps_what_it_had_compiled(package):
     assert app(project).startswith("plain\n")
 
 
-def test_two_builds_of_one_checkout_take_turns(package):
-    project = package("plain_cxx")
+def test_a_suspended_build_holds_up_no_other_and_then_goes_on(package):
+    project = package("quick")
+    with unable_to_end(project):
+        first = project.backend(start_new_session=True)
+        next(line for line in first.stdout if line.startswith("[2/"))
+        os.killpg(first.pid, signal.SIGSTOP)
+    try:
+        assert project.wheel().status == "succeeded"
+    finally:
+        os.killpg(first.pid, signal.SIGCONT)
+    first.communicate()
+    assert first.returncode == 0
+    assert run(project.unpacked() / "app") == "101 102 200\n"
+
+
+def test_the_users_own_build_folder_is_never_cleared_and_builds_in_it_take_turns(package):
+    project = package("quick")
+    project.append("pyproject.toml", '[tool.scikit-build]\nbuild-dir = "out/{wheel_tag}"\n')
     builds = [project.backend() for _ in range(2)]
     outputs = sorted(build.communicate()[0].count("Building CXX") for build in builds)
-    assert [build.returncode for build in builds] == [0, 0]
-    assert outputs == [0, 7]
-
-
-def test_the_users_own_build_folder_is_used_and_never_cleared(package):
-    project = package("plain_cxx")
-    project.append("pyproject.toml", '[tool.scikit-build]\nbuild-dir = "out/{wheel_tag}"\n')
-    project.wheel()
+    assert ([build.returncode for build in builds], outputs) == ([0, 0], [0, 3])
     [folder] = (project.root / "out").iterdir()
     (folder / "notes.txt").touch()
-    assert len(project.rebuilt({"CPATH": "/elsewhere"})) == 7
-    rewrite_in_the_past(project.root / "src/text.h", "plain", "other")
-    assert len(project.rebuilt({"CPATH": "/elsewhere"})) == 1
+    project.append("main.cpp", "int more;\n")
+    assert [job.source for job in project.wheel({"CPATH": "/elsewhere"}).jobs] == ["main.cpp"]
     assert (folder / "notes.txt").exists()
-    assert not list(project.workspace().folder.rglob("*.o"))
 
 
-def test_the_cache_is_bounded_and_only_kernshards_own_files_go(package, tmp_path, monkeypatch):
-    cache = tmp_path / "cache"
-    monkeypatch.setenv("KERNSHARD_CACHE_DIR", str(cache))
+def test_the_cache_is_private_and_bounded_and_only_kernshards_own_files_go(package, tmp_path):
+    cache = Path(os.environ["KERNSHARD_CACHE_DIR"])
     old, gone, new = (package("quick", name) for name in ("old", "gone", "new"))
+    (cache / "store").mkdir(mode=0o755, parents=True)
     old.wheel()
     gone.wheel()
+    assert [(cache / name).stat().st_mode & 0o777 for name in ("store", "projects")] == [0o700] * 2
     folders = [project.workspace().folder for project in (old, gone, new)]
     theirs = [cache / "mine.txt", cache / "projects/mine/builds/file", folders[0] / "notes.txt"]
-    for file in theirs:
+    from_earlier_release = folders[0] / "builds/cpython-311-0123abcd/wheel/CMakeCache.txt"
+    for file in (*theirs, from_earlier_release):
         file.parent.mkdir(parents=True, exist_ok=True)
         file.touch()
     shutil.rmtree(gone.root)
-    new.wheel()
-    assert [(folder / "builds").exists() for folder in folders] == [True, False, True]
-    new.wheel({"KERNSHARD_CACHE_SIZE": "1K"})
-    assert [(folder / "builds").exists() for folder in folders] == [False, False, True]
+    new.wheel({"KERNSHARD_CACHE_SIZE": "4K"})
+    assert [folder.exists() for folder in (*folders, folders[0] / "builds")] == [1, 0, 1, 0]
+    assert 0 < sum(file.stat().st_size for file in cache.glob("store/*/*")) <= 4096
 
-    with new.workspace().locked():
+    with unable_to_end(new):
+        building = new.backend()
+        wait_until(lambda: list(folders[2].rglob("app")))
         assert "which is being built" in kernshard("clean", cwd=tmp_path)
+    building.communicate()
+    assert building.returncode == 0
     assert "Freed" in kernshard("clean", cwd=tmp_path)
     assert {file for file in cache.rglob("*") if not file.is_dir()} == set(theirs)
-    assert (new.root / "main.cpp").exists()
 
 
 def test_only_builds_the_keys_that_it_names_and_says_so(package):
@@ -256,7 +200,7 @@ def test_only_builds_the_keys_that_it_names_and_says_so(package):
     only = "factor == 2 and type == 'int' and not negate"
     report = project.wheel({"KERNSHARD_ONLY": only})
     assert [job.family for job in report.jobs if job.shard] == ["scale"]
-    assert all(job.shard or job.source.endswith("-dispatch.cpp") for job in report.jobs)
+    assert all(j.shard or j.cached or j.source.endswith("-dispatch.cpp") for j in report.jobs)
     assert report.notes == [f"this build is narrowed by only = {only}"]
     assert app(project) == "factor=2, type=int, negate=false: 2\n"
     assert f"This build is narrowed by only = {only}." in app(project, 2)

@@ -64,7 +64,8 @@ function(_kernshard_ask_python target binary_dir archs)
     endforeach()
     execute_process(
       COMMAND ${kernshard} _configure "--project=${project}" "--name=${target}"
-        "--binary-dir=${binary_dir}" "--nvcc=${nvcc}" "--archs=${archs}"
+        "--project-name=${CMAKE_PROJECT_NAME}" "--binary-dir=${binary_dir}"
+        "--nvcc=${nvcc}" "--archs=${archs}"
         "--from-cmake=${from_cmake}" "--from-backend=${_KERNSHARD_ARCHITECTURES_FROM_BACKEND}"
         "--from-torch=${TORCH_CUDA_ARCH_LIST}" "--options=${values}" ${families}
       WORKING_DIRECTORY "${CMAKE_CURRENT_FUNCTION_LIST_DIR}"

@@ -75,17 +75,17 @@ function(_kernshard_gate_everything)
     return()
   endif()
 
+  _kernshard_shell_words(quoted "${script}")
   if(CMAKE_GENERATOR MATCHES "Ninja")
     set(gate "kernshard/gate")
   else()
-    set(gate "\"${script}\"")
+    set(gate "${quoted}")
   endif()
   # Not for a gate that starts itself: installing and testing are custom commands too.
   if(CMAKE_GENERATOR MATCHES "Ninja" AND starter STREQUAL "backend")
     # Custom commands run in other folders. They may be any shell text, so the gate only holds
     # the shell back, and does not run them. The rest of the shell's commands share that place.
-    string(REPLACE "'" "'\\''" quoted "${script}")
-    _kernshard_gate(RULE_LAUNCH_CUSTOM "'${quoted}' custom <OUTPUT>. . . && _KERNSHARD_GATE= &&")
+    _kernshard_gate(RULE_LAUNCH_CUSTOM "${quoted} custom <OUTPUT>. . . && _KERNSHARD_GATE= &&")
   endif()
   _kernshard_gate(RULE_LAUNCH_COMPILE "${gate} compile <SOURCE> <OBJECT> <TARGET_NAME>")
   _kernshard_gate(RULE_LAUNCH_LINK "${gate} link <TARGET> <TARGET> <TARGET_NAME>")

@@ -24,6 +24,7 @@ endfunction()
 # _kernshard_shell_words(<variable> <word>...)
 function(_kernshard_shell_words variable)
   list(TRANSFORM ARGN REPLACE "([\"`\\\\])" "\\\\\\1")
+  list(TRANSFORM ARGN REPLACE "[$]" "\\\\$$")  # for the shell, and doubled for Ninja or Make
   list(JOIN ARGN "\" \"" words)
   set(${variable} "\"${words}\"" PARENT_SCOPE)
 endfunction()

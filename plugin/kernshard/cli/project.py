@@ -60,7 +60,8 @@ class Project:
         if self.targets:
             values["CMAKE_CUDA_ARCHITECTURES"] = format_targets(self.targets)
         arguments = [f"-D{name}={value}" for name, value in values.items()]
-        env = {**self.invocation.env, "KERNSHARD_REPORT_DIR": str(scratch / "report"), **env}
+        cold = {"KERNSHARD_REPORT_DIR": str(scratch / "report"), "KERNSHARD_STORE": "0"}
+        env = {**self.invocation.env, **cold, **env}
         build_dir = str(scratch / "build")
         if self._uses_scikit_build():
             env["CMAKE_ARGS"] = with_arguments(env, arguments)

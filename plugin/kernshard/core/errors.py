@@ -63,12 +63,15 @@ def choices(word: str, title: str, known: Iterable[str]) -> str:
     return f"{listing} Did you mean {nearest[0]!r}?" if nearest else listing
 
 
-def _described(error: OSError) -> str:
+def messages_of(error: KernshardError | OSError) -> tuple[str, ...]:
+    if isinstance(error, KernshardError):
+        return error.messages
     if not error.strerror:
-        return str(error)
+        return (str(error),)
     place = f"{error.filename}: " if error.filename else ""
     way_out = f"\n  {MAKE_ROOM}" if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
-    return f"{place}{error.strerror}{way_out}"
+    way_out += "\n  Raise `ulimit -n`, or lower `jobs`." if error.errno == errno.EMFILE else ""
+    return (f"{place}{error.strerror}{way_out}",)
 
 
 @contextmanager
@@ -81,6 +84,6 @@ def exit_on_error() -> Iterator[None]:
     except BrokenPipeError:  # as in `kernshard plan | head`
         os._exit(141)
     except (KernshardError, OSError) as error:
-        for message in [_described(error)] if isinstance(error, OSError) else error.messages:
+        for message in messages_of(error):
             print(f"error: {message}", file=sys.stderr)
         raise SystemExit(1) from None

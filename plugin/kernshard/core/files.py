@@ -1,6 +1,6 @@
 """Writes files whole or not at all, and reads those that Kernshard stores."""
 
-import hashlib
+import fcntl
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -40,12 +40,13 @@ def write_whole(file: Path, data: bytes, executable: bool = False) -> None:
         raise OSError(error.errno, error.strerror, str(file)) from None
 
 
-def content_digest(file: Path) -> str:
-    digest = hashlib.sha256()
-    with file.open("rb") as stream:
-        while block := stream.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()[:24]
+def try_lock(descriptor: int, mode: int = fcntl.LOCK_EX) -> bool:
+    """False if another process holds the lock."""
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def read_stored(file: Path, kind: type[T], newest: int, what: str) -> T:

@@ -3,6 +3,7 @@
 import errno
 import math
 import os
+import resource
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -13,6 +14,7 @@ _MEMORY_FILES = [
 ]
 # Left free, so that growth between two samples does not reach the limit.
 _RESERVE = 0.05
+_RESERVED_DESCRIPTORS = 12
 
 
 def cgroup_folders(controller: str, root: Path = Path("/")) -> Iterator[Path]:
@@ -41,6 +43,12 @@ def usable_cores(root: Path = Path("/")) -> int:
                 case [quota, period] if quota.isdigit():
                     cores = min(cores, math.ceil(int(quota) / int(period)))
     return cores
+
+
+def spare_descriptors() -> int:
+    """How many more files this process may open, and still do its other work."""
+    limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return limit - len(list(Path("/proc/self/fd").iterdir())) - _RESERVED_DESCRIPTORS
 
 
 def memory_gauge(root: Path = Path("/")) -> Callable[[], int]:

@@ -19,11 +19,14 @@ class PlannedShard(msgspec.Struct):
     instantiations: list[str]
     shard_size: int | None
     threads: int
-    oversubscribed: bool
     predicted_seconds: float
     predicted_bytes: int | None
     form: str = "function"
-    spare_threads: int = 0
+
+    @property
+    def tiers(self) -> tuple[str, ...]:
+        tiers = (text.removeprefix("arch=compute_").partition(",")[0] for text in self.gencodes)
+        return tuple(sorted(set(tiers)))
 
 
 class LibraryPlan(msgspec.Struct):

@@ -27,12 +27,18 @@ _Cores = Annotated[int, msgspec.Meta(ge=1, le=100_000)]
 
 
 class Tool(msgspec.Struct):
-    """One run of cicc (for a tier) or ptxas (for a target) within a compile. Sampled."""
+    """One step of a compile. `arch` is the tier for cicc and the target for ptxas, else empty.
+
+    Older reports list cicc and ptxas alone, with null for the times.
+    """
 
     name: str
     arch: str
     cpu_seconds: _Seconds
     peak_bytes: _Bytes
+    queued: _Seconds | None = None
+    start: _Seconds | None = None
+    end: _Seconds | None = None
 
 
 class Job(msgspec.Struct):
@@ -40,6 +46,8 @@ class Job(msgspec.Struct):
 
     `outcome` is `stopped` if Kernshard ended it to stay within the budget, and `killed` if
     the system did. `fingerprint` is equal for compiles with equal inputs and options.
+    `cached` is true if only the preprocessor ran, or if the user's cache had the object. `tools`
+    lists the steps that ran, and `reused` counts the results that came from the store.
     """
 
     source: str
@@ -55,6 +63,7 @@ class Job(msgspec.Struct):
     shard: str | None = None
     cores: _Cores = 1
     cached: bool = False
+    reused: int = 0
     remote: bool = False
     fingerprint: str | None = None
     output_bytes: _Bytes | None = None
@@ -64,6 +73,29 @@ class Job(msgspec.Struct):
     @property
     def seconds(self) -> float:
         return self.end - self.start
+
+    @property
+    def spans(self) -> list["Job"]:
+        """A copy for each step, with its figures. A job's steps overlap, and wait for cores."""
+        spans = [
+            msgspec.structs.replace(
+                self,
+                start=tool.start,
+                end=tool.end,
+                queued=tool.queued,
+                cpu_seconds=tool.cpu_seconds,
+                peak_bytes=tool.peak_bytes,
+                tools=[tool],
+            )
+            for tool in self.tools
+            if None not in (tool.queued, tool.start, tool.end)
+        ]
+        return spans or [self]
+
+    @property
+    def busy_seconds(self) -> float:
+        """What it would take with its steps one after the other."""
+        return sum(span.seconds for span in self.spans)
 
 
 class Budgets(msgspec.Struct, frozen=True):
@@ -106,6 +138,10 @@ class Report(msgspec.Struct, kw_only=True):
     @property
     def runs(self) -> list[Job]:
         return [*self.jobs, *self.steps, *self.abandoned]
+
+    @property
+    def spans(self) -> list[Job]:
+        return [span for run in self.runs for span in run.spans]
 
     @property
     def cpu_seconds(self) -> float | None:

@@ -6,13 +6,13 @@ key would therefore show only on import, or on its first call.
 
 import json
 import re
-import shlex
 import subprocess
 from pathlib import Path
 from typing import Any
 
 from kernshard.core.brackets import without_template_arguments
 from kernshard.core.errors import KernshardError
+from kernshard.driver.command import parse_command, spelled
 from kernshard.driver.symbols import run_tool
 
 NAMES_FILE = "callable.json"
@@ -22,17 +22,13 @@ _UNDEFINED = re.compile(r"^ *\d+: \S+ +\S+ \w+ +GLOBAL .*? UND ([^@\n]+)$", re.M
 _DEFINED = re.compile(r"^ *\d+: \S+ +\S+ \w+ +\w+ .*? \d+ ([^@\n]+)", re.M)
 
 
-def link_checked(readelf: str, command: list[str]) -> int:
+def link_checked(readelf: str, words: list[str]) -> int:
     """Run one command of a link, and return its exit status."""
-    status = subprocess.call(command)
-    if status or "-o" not in command or "-shared" not in command:
+    status = subprocess.call(words)
+    command = parse_command(words, Path(), {})
+    if status or not command.output or not command.values("-shared"):
         return status
-    words = [
-        part
-        for word in command
-        for part in (shlex.split(Path(word[1:]).read_text()) if word[:1] == "@" else [word])
-    ]
-    files = [Path(word[2:], NAMES_FILE) for word in words if word.startswith("-L")]
+    files = [Path(folder, NAMES_FILE) for folder in command.values("-L")]
     families = [f for file in files if file.is_file() for f in _read_families(file)]
     if not families:
         return 0
@@ -40,14 +36,14 @@ def link_checked(readelf: str, command: list[str]) -> int:
     def symbols(pattern: re.Pattern[str], file: str) -> list[str]:
         return pattern.findall(run_tool(readelf, "--wide", "--demangle", "--dyn-syms", file))
 
-    output = words[words.index("-o") + 1]
+    output = command.output
     missing = {
         symbol: family
         for symbol in symbols(_UNDEFINED, output)
         for family in families
         if _belongs(symbol, family["templates"], family["pruned"])
     }
-    for word in dict.fromkeys(words) if missing else ():
+    for word in dict.fromkeys(spelled(command.options)) if missing else ():
         if word != output and re.search(r"\.so[.\d]*$", word) and _is_elf(Path(word)):
             for symbol in symbols(_DEFINED, word):
                 missing.pop(symbol, None)

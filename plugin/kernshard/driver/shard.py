@@ -1,86 +1,81 @@
-"""Compiles a shard with exactly its planned images, and keeps its host code to itself."""
+"""Gives a shard exactly its planned images, and keeps its host code to itself."""
 
-import os
-import subprocess
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from kernshard.core.errors import located
-from kernshard.driver.aliases import add_aliases
-from kernshard.driver.flags import (
-    FIRST_OPTION,
-    FLAG_VARIABLES,
-    THREAD_OPTIONS,
-    asked_threads,
-    refuse_unsafe,
-    with_environment_flags,
-    with_options_files_read,
-    without_architectures,
-)
-from kernshard.driver.sccache_steps import compile_in_steps
-from kernshard.driver.symbols import isolate
+from kernshard.core.errors import KernshardError, located
+from kernshard.driver.command import Command, Option, parse_options
+from kernshard.driver.options import NVCC, Role
 
 MARKER = "// kernshard:"
 """Starts a shard's first line, which goes on with its symbols' scope and its gencodes."""
-EXPORTING = "kx"
-"""Starts the scope of a shard whose instantiations the project calls by name."""
+LAUNCHER = Path(__file__).with_name("__main__.py")
+_UNSAFE = re.compile(r"-rdc[= ]true|-dc|-dlto|--dlink-time-opt|--?lto|-flto(?:=.*)?")
 
 
-def compile_shard(objcopy: str, readelf: str, command: list[str]) -> int:
-    """Run a compile command of a Kernshard library, and return its exit status."""
-    if "-c" not in command:  # another language, in a target that shards have joined
-        os.execvp(command[0], command)
-    source = Path(command[_last(command, "-c") + 1])
-    with source.open(errors="replace") as file:
-        first_line = file.readline()
-    if not first_line.startswith(MARKER):
-        os.execvp(command[0], command)
-    # ccache takes `-gencode` for a `-g` option, and would then hit only in the same folder.
-    scope, *gencodes = (
-        first_line.removeprefix(MARKER).replace("-gencode", "--generate-code").split()
-    )
+@dataclass(frozen=True)
+class Binutils:
+    """What CMake has put in front of the compiles of a library with shards."""
 
-    env = dict(os.environ)
-    if gencodes:
-        # Spelled out, the options from nvcc's variables can be filtered too.
-        start = command.index(FIRST_OPTION)
-        arguments = with_options_files_read(with_environment_flags(command[start:], env))
-        command = [*command[:start], *gencodes, *without_architectures(arguments)]
-        env = {name: value for name, value in env.items() if name not in FLAG_VARIABLES}
-        if threads := _thread_options(source, arguments):
-            env["NVCC_PREPEND_FLAGS"] = threads  # where no compiler cache hashes them
-    with located(source.name):
-        refuse_unsafe(command)
-
-    # The object gets its real name only once it is isolated, whenever this process may die.
-    position = _last(command, "-o") + 1
-    output = Path(command[position])
-    compiled = output.with_suffix(".raw.o")
-    command[position] = str(compiled)
-    launchers = (
-        [Path(word).name for word in command[: command.index(gencodes[0])]] if gencodes else []
-    )
-    if "sccache" in launchers:
-        status = compile_in_steps(command, launchers.index("sccache"), compiled, env)
-    else:
-        status = subprocess.call(command, env=env)
-    if status == 0:
-        isolate(compiled, scope, objcopy, readelf)
-        if scope.startswith(EXPORTING):
-            add_aliases(compiled, f".{scope}")
-        compiled.replace(output)
-    return status
+    python: str
+    objcopy: str
+    readelf: str
 
 
-def _thread_options(source: Path, arguments: list[str]) -> str | None:
-    """The gate's, or without a gate the plan's, unless the user has their own."""
-    planned, given = source.with_suffix(".threads"), os.environ.get(THREAD_OPTIONS, "")
-    if asked_threads(arguments) is not None:
+@dataclass(frozen=True)
+class Directive:
+    """A shard's first line."""
+
+    scope: str
+    gencodes: tuple[str, ...]
+
+
+def split_launcher(words: Sequence[str]) -> tuple[Binutils | None, Sequence[str]]:
+    """Kernshard's launcher, if the command starts with it, and the rest of the command."""
+    match words:
+        case [python, "-I", "-S", script, objcopy, readelf, *rest] if script.endswith(
+            "/".join(LAUNCHER.parts[-3:])
+        ):
+            return Binutils(python, objcopy, readelf), rest
+    return None, words
+
+
+def read_directive(command: Command, folder: Path) -> Directive | None:
+    """None for the other files of a target that shards have joined."""
+    source = folder / command.source
+    if not command.having(Role.COMPILE) or not source.is_file():
         return None
-    # With --split-compile, nvcc's tools would race it for the gate's tokens.
-    if given and not ("--jobserver" in given and "split-compile" in " ".join(arguments)):
-        return given
-    return f"--threads={planned.read_text()}" if not given and planned.exists() else None
+    with source.open(errors="replace") as file:
+        line = file.readline()
+    if not line.startswith(MARKER):
+        return None
+    # ccache takes `-gencode` for a `-g` option, and would then hit only in the same folder.
+    scope, *gencodes = line.removeprefix(MARKER).replace("-gencode", "--generate-code").split()
+    return Directive(scope, tuple(gencodes))
 
 
-def _last(command: list[str], option: str) -> int:
-    return len(command) - 1 - command[::-1].index(option)
+def aimed(command: Command, directive: Directive) -> Command:
+    """The command with the directive's gencodes in the place of any others."""
+    with located(Path(command.source).name):
+        refuse_unsafe(command.options)
+    gencodes = parse_options(directive.gencodes, NVCC)
+    return command.with_options([*gencodes, *command.lacking(Role.ARCHITECTURE)])
+
+
+def refuse_unsafe(options: Iterable[Option]) -> None:
+    """These options put off code generation until the link, where images could be mixed up."""
+    for option in options:
+        is_forwarded = option.name.startswith("-X")
+        own = f"{option.name}={option.value}" if option.value else option.name
+        for candidate in (
+            re.split(r"[, ]", option.value.strip('"')) if is_forwarded else (own, *option.words)
+        ):
+            if _UNSAFE.fullmatch(candidate):
+                raise KernshardError(
+                    f"shards cannot be compiled with {candidate}\n"
+                    "  Separable compilation and LTO could make one shard run another's images.\n"
+                    "  Give the option to other targets only, and turn CUDA_SEPARABLE_COMPILATION\n"
+                    "  and INTERPROCEDURAL_OPTIMIZATION off for this one."
+                )

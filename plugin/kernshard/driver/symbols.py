@@ -13,7 +13,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kernshard.core.errors import KernshardError
+from kernshard.driver.aliases import add_aliases
 
+EXPORTING = "kx"
+"""Starts the scope of a shard whose instantiations the project calls by name."""
 _GROUP = re.compile(r"^COMDAT group section .*? \[(\S+)\] contains.*\n.*\n((?: +\[.*\n)+)", re.M)
 _MEMBER = re.compile(r"\[ *(\d+)\] +(\S+)")
 _SHARED_SYMBOL = re.compile(r"^ *\d+: \S+ +\S+ \w+ +(?:WEAK|GLOBAL|UNIQUE) .* (\d+) (\S+)$", re.M)
@@ -24,18 +27,23 @@ _REFERENCE = re.compile(r"(\S+) [-+] \w+$", re.M)
 _IN_EVERY_KERNEL_STUB = "__cudaPopCallConfiguration"
 
 
-def isolate(compiled: Path, scope: str, objcopy: str, readelf: str) -> None:
-    """Give an object file's shared code names that end in `scope`."""
-    listing = run_tool(
-        readelf, "--wide", "--section-groups", "--symbols", "--relocs", str(compiled)
-    )
+def isolate(raw: str, output: str, scope: str, objcopy: str, readelf: str) -> None:
+    """Copy an object file, giving its shared code names that end in `scope`.
+
+    `raw` is left as it is: ccache may have made it a hard link to its own copy.
+    """
+    listing = run_tool(readelf, "--wide", "--section-groups", "--symbols", "--relocs", raw)
     names = dict.fromkeys(_private_names(listing))
-    renames = compiled.with_suffix(".renames")
+    renames, renamed = Path(f"{output}.renames"), Path(f"{output}.part")
     try:
         renames.write_text("".join(f"{name} {name}.{scope}\n" for name in names))
-        run_tool(objcopy, f"--redefine-syms={renames}", str(compiled))
+        run_tool(objcopy, f"--redefine-syms={renames}", raw, str(renamed))
+        if scope.startswith(EXPORTING):
+            add_aliases(renamed, f".{scope}")
+        renamed.replace(output)
     finally:
         renames.unlink(missing_ok=True)
+        renamed.unlink(missing_ok=True)
 
 
 def _private_names(listing: str) -> Iterator[str]:

@@ -1,1 +1,1 @@
-"""Admits the commands of a build against the cores and the memory, and records them."""
+"""Admits the steps of a build against the cores and the memory, and records them."""

@@ -1,13 +1,13 @@
 """What a finished compile read and wrote."""
 
-import hashlib
 import mmap
 import os
 import struct
 from collections import Counter
 from pathlib import Path
 
-from kernshard.core.files import content_digest
+from kernshard.driver.depfile import read_depfile
+from kernshard.driver.digests import Digests, digest_of
 from kernshard.gate.work import Work
 
 _FATBIN = b"\x50\xed\x55\xba\x01\x00\x10\x00"
@@ -32,36 +32,9 @@ def image_bytes(file: Path) -> dict[str, int]:
     return dict(sizes)
 
 
-def dependencies(work: Work) -> list[str]:
-    """The files that the compiler listed in its depfile."""
-    if "-MF" not in work.command[:-1]:
-        return []
-    try:
-        text = os.fsdecode((work.folder / work.command[work.command.index("-MF") + 1]).read_bytes())
-    except OSError:
-        return []
-    rule = text.replace("\\\n", " ").partition("\n")[0].partition(": ")[2]
-    plain = rule.replace("\\ ", "\0").replace("\\#", "#").replace("$$", "$")
-    folder = f"{work.folder}/"
-    return [(w if w[0] == "/" else folder + w).replace("\0", " ") for w in plain.split()]
-
-
-class Digests(dict[str, str]):
-    """The digest of each file's content, read once in a build. A missing file's is empty."""
-
-    def __missing__(self, name: str) -> str:
-        try:
-            digest = content_digest(Path(name))[:20]
-        except OSError:
-            digest = ""
-        self[name] = digest
-        return digest
-
-
-def fingerprint(work: Work, files: list[str], digests: Digests) -> str | None:
+def fingerprint(work: Work, digests: Digests) -> str | None:
     """Equal for equal inputs and options, wherever the files are."""
-    if not files:
-        return None
-    options = [word for word in work.command if "/" not in word]
-    contents = [digests[name] for name in files]
-    return hashlib.sha256(os.fsencode(" ".join(options + contents))).hexdigest()[:16]
+    depfile = work.command.depfile
+    files = read_depfile(work.folder / depfile) if depfile else []
+    contents = [digests.source(os.path.join(work.folder, name)) for name in files]  # noqa: PTH118 - quicker
+    return digest_of(work.options, contents)[:16] if files else None

@@ -11,9 +11,9 @@ LOOKAHEAD = 32
 
 @dataclass(eq=False, kw_only=True)
 class Claim:
-    """What a job needs."""
+    """What a step needs."""
 
-    rank: tuple[float, int]
+    rank: tuple[float, ...]
     """Lowest first."""
     queued: float
     cores: int = 1
@@ -25,7 +25,11 @@ C = TypeVar("C", bound=Claim)
 
 
 def admit(
-    waiting: Sequence[C], running: Sequence[C], cores: int, memory: float, may_exceed: bool = True
+    waiting: Sequence[C],
+    running: Sequence[Claim],
+    cores: int,
+    memory: float,
+    may_exceed: bool = True,
 ) -> list[C]:
     """The waiting jobs that start now.
 
@@ -51,7 +55,7 @@ def admit(
             used_memory += job.memory
         elif not passed_over:
             passed_over = True
-            active = (*running, *started)
+            active: list[Claim] = [*running, *started]
             ahead = [a for a in active if a.rank < job.rank or 0 < a.started < job.queued]
             if not ahead or fits(job, sum(a.cores for a in ahead), sum(a.memory for a in ahead)):
                 break

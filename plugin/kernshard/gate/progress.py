@@ -10,6 +10,7 @@ from kernshard.core.planned import PlannedShard
 from kernshard.core.units import count, format_seconds, format_size
 from kernshard.gate.scheduler import Scheduler
 
+_FIRST_ON_TERMINAL_SECONDS = 3.0
 _TERMINAL_SECONDS = 10.0
 _LOG_SECONDS = 60.0
 
@@ -24,7 +25,7 @@ class Progress:
         with suppress(OSError), Path("/dev/tty").open("rb", buffering=0) as terminal:
             self._has_terminal = os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
         self._period = _TERMINAL_SECONDS if self._has_terminal else _LOG_SECONDS
-        self._due = self._period
+        self._due = _FIRST_ON_TERMINAL_SECONDS if self._has_terminal else _LOG_SECONDS
 
     def tick(self) -> None:
         if self._scheduler.now() < self._due or not self._scheduler.running:
@@ -40,13 +41,11 @@ class Progress:
 
 def describe_progress(scheduler: Scheduler, shards: Sequence[PlannedShard]) -> str:
     finished = [job for job in scheduler.records if job.outcome == "done" and job.kind == "compile"]
-    tickets = [*scheduler.running, *scheduler.waiting]
-    met = {job.shard for job in finished} | {t.work.shard.name for t in tickets if t.work.shard}
+    jobs = scheduler.open_jobs
+    met = {job.shard for job in finished} | {job.work.shard.name for job in jobs if job.work.shard}
     # The build tool keeps the queue full. If it is short, the shards not met are up to date.
-    unmet = (
-        [s for s in shards if s.name not in met] if len(scheduler.waiting) >= scheduler.jobs else []
-    )
-    left = len(unmet) + sum(bool(ticket.work.shard) for ticket in tickets)
+    unmet = [s for s in shards if s.name not in met] if len(jobs) >= 2 * scheduler.jobs else []
+    left = len(unmet) + sum(bool(job.work.shard) for job in jobs)
     done = (
         f"{len(shards) - left} of {count(len(shards), 'shard')}"
         if shards
@@ -54,19 +53,20 @@ def describe_progress(scheduler: Scheduler, shards: Sequence[PlannedShard]) -> s
     )
 
     predicted = {shard.name: shard.predicted_seconds for shard in shards}
-    timed = [(job.seconds, predicted[job.shard]) for job in finished if job.shard in predicted]
+    compiled = [job for job in finished if not job.cached and not job.reused]
+    timed = [(j.busy_seconds, predicted[j.shard]) for j in compiled if j.shard in predicted]
     pace = sum(t for t, _ in timed) / (sum(p for _, p in timed) or 1.0) if timed else 1.0
-    plain = [job.seconds for job in finished if not job.shard]
+    plain = [job.busy_seconds for job in compiled if not job.shard]
     typical = sum(plain) / len(plain) if plain else 0.0
 
     rest = [shard.predicted_seconds * pace for shard in unmet]
-    for ticket in tickets:
-        guess = ticket.work.shard.predicted_seconds * pace if ticket.work.shard else typical
-        elapsed = scheduler.now() - ticket.started if ticket.started else 0.0
-        rest.append(max((ticket.expected_seconds or guess) - elapsed, 0.0))
-    seconds = max([sum(rest) / max(len(scheduler.running), 1), *rest])
-    measured = any(t.expected_seconds for t in tickets) or any(s.predicted_bytes for s in shards)
-    if not finished and not measured:
+    for job in jobs:
+        guess = job.work.shard.predicted_seconds * pace if job.work.shard else typical
+        running = sum(scheduler.now() - t.started for t in scheduler.running if t.job is job)
+        rest.append(max((job.expected_seconds or guess) - job.seconds_done - running, 0.0))
+    seconds = sum(rest) / max(len(scheduler.running), 1)
+    measured = any(job.expected_seconds for job in jobs) or any(s.predicted_bytes for s in shards)
+    if not compiled and not measured:
         forecast = "time left not known yet"
     else:
         forecast = f"{'about' if shards else 'at least'} {format_seconds(seconds)} left"

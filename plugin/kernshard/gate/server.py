@@ -1,117 +1,105 @@
-"""The thread that talks to the launchers."""
+"""The thread that serves a build's commands."""
 
+import asyncio
 import os
 import secrets
-import selectors
 import socket
 import struct
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
-from kernshard.gate.client import receive
-from kernshard.gate.scheduler import Scheduler
-from kernshard.gate.ticket import Ticket
-from kernshard.gate.work import Describer
+from kernshard.core.machine import spare_descriptors
+from kernshard.gate.connection import Connection, Services
 
 # Sampling costs CPU time, so it is quick only when memory is tight.
 _RELAXED_SECONDS = 0.1
 _TIGHT_SECONDS = 0.02
-_POLL_SECONDS = 0.01
+_SETTLING_SECONDS = 0.01
 
 
 class Server:
-    """Serves from entry to exit. When it stops, every command that is still running is killed."""
+    """Serves from entry to exit. When it stops, every step that is still running is killed.
+
+    If its thread fails, the clients lose their connections and fail too, so the build cannot hang.
+    """
 
     def __init__(
-        self,
-        scheduler: Scheduler,
-        describer: Describer,
-        on_tick: Callable[[], None],
-        is_wanted: Callable[[], bool],
+        self, services: Services, on_tick: Callable[[], None], is_wanted: Callable[[], bool]
     ) -> None:
         self.address = f"kernshard-{secrets.token_hex(16)}"
-        self._scheduler = scheduler
-        self._describer = describer
+        self._services = services
         self._on_tick = on_tick
         self._is_wanted = is_wanted
-        self._tickets: dict[socket.socket, Ticket] = {}
-        self._selector = selectors.DefaultSelector()
         self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
-        self._wake, self._woken = socket.socketpair()
-        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._stop, self._stopped = socket.socketpair()
+        self._thread = threading.Thread(target=self._run, daemon=True)
 
     def __enter__(self) -> "Server":
         self._listener.bind("\0" + self.address)  # abstract: no file, and no limit on a path
         self._listener.listen(socket.SOMAXCONN)
-        for source in (self._listener, self._woken):
-            self._selector.register(source, selectors.EVENT_READ)
         self._thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._wake.close()
+        self._stop.close()
         self._thread.join()
 
     def wait(self) -> None:
         """Until the build is no longer wanted."""
         self._thread.join()
 
-    def _serve(self) -> None:
-        scheduler, due = self._scheduler, 0.0
-        try:
-            while self._is_wanted():
-                wait = _POLL_SECONDS if scheduler.must_poll else max(due - scheduler.now(), 0)
-                for key, _ in self._selector.select(wait):
-                    if key.fileobj is self._woken:
-                        return
-                    self._accept() if key.fileobj is self._listener else self._read(key.data)
-                if scheduler.now() >= due:
-                    scheduler.sample()
-                    self._on_tick()
-                    tight = 2 * scheduler.used > scheduler.capacity
-                    due = scheduler.now() + (_TIGHT_SECONDS if tight else _RELAXED_SECONDS)
-                scheduler.admit()
-        finally:
-            scheduler.sample()
-            for ticket in list(scheduler.running):
-                scheduler.lost(ticket)
-            for key in list(self._selector.get_map().values()):
-                key.fileobj.close()  # type: ignore[union-attr]
-            self._selector.close()
+    def _run(self) -> None:
+        with self._listener, self._stopped:
+            self._listener.setblocking(False)
+            self._stopped.setblocking(False)
+            asyncio.run(self._serve())  # which ends by cancelling every connection
 
-    def _accept(self) -> None:
-        connection, _ = self._listener.accept()
-        if _peer(connection)[1] == os.getuid():
-            self._selector.register(connection, selectors.EVENT_READ, connection)
-        else:
-            connection.close()
+    async def _serve(self) -> None:
+        stopped = asyncio.get_running_loop().sock_recv(self._stopped, 1)
+        tasks = [asyncio.create_task(work) for work in (self._accept(), self._admit(), stopped)]
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in ended:
+            task.result()
 
-    def _read(self, connection: socket.socket) -> None:
-        try:
-            message: Any = receive(connection)
-        except (EOFError, OSError):
-            self._drop(connection)
-            return
-        if message[0] == "request":
-            self._request(connection, message[1:])
-        elif message[0] == "started":
-            self._scheduler.started(self._tickets[connection], *message[1:])
-        else:
-            self._scheduler.ended(self._tickets[connection], *message[1:])
+    async def _admit(self) -> None:
+        scheduler, changed, due = self._services.scheduler, asyncio.Event(), 0.0
+        scheduler.on_change = changed.set
+        while self._is_wanted():
+            if scheduler.now() >= due:
+                scheduler.sample()
+                self._on_tick()
+                is_tight = 2 * scheduler.used > scheduler.capacity
+                due = scheduler.now() + (_TIGHT_SECONDS if is_tight else _RELAXED_SECONDS)
+            changed.clear()
+            scheduler.admit()
+            pause = _SETTLING_SECONDS if scheduler.is_settling else due - scheduler.now()
+            timer = asyncio.get_running_loop().call_later(pause, changed.set)
+            await changed.wait()
+            timer.cancel()
 
-    def _request(self, connection: socket.socket, words: Any) -> None:
-        order = _order(_peer(connection)[0])
-        work = self._describer.describe(*words)
-        self._tickets[connection] = self._scheduler.enqueue(work, connection, order)
+    async def _accept(self) -> None:
+        """Clients beyond what the descriptors allow wait in the socket's own queue."""
+        room = asyncio.Semaphore(max(spare_descriptors() // 2, 1))
+        tasks = set()
+        while await room.acquire():
+            client, _ = await asyncio.get_running_loop().sock_accept(self._listener)
+            task = asyncio.create_task(self._serve_client(client))
+            tasks.add(task)
+            task.add_done_callback(tasks.discard)
+            task.add_done_callback(lambda _: room.release())
 
-    def _drop(self, connection: socket.socket) -> None:
-        self._selector.unregister(connection)
-        connection.close()
-        ticket = self._tickets.pop(connection, None)
-        if ticket and not (ticket.work.kind == "custom" and ticket.group):
-            self._scheduler.lost(ticket)
+    async def _serve_client(self, client: socket.socket) -> None:
+        with client, suppress(EOFError, ConnectionError):
+            process, user, _ = _peer(client)
+            if user == os.getuid():
+                reader, writer = await asyncio.open_unix_connection(sock=client)
+                try:
+                    await Connection(self._services, reader, writer).serve(_order(process))
+                    writer.close()
+                    await writer.wait_closed()
+                finally:
+                    writer.transport.abort()
 
 
 def _order(process: int) -> int:

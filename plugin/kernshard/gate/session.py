@@ -14,8 +14,11 @@ from pathlib import Path
 
 from kernshard.core.machine import memory_gauge, usable_cores
 from kernshard.core.planned import library_plans
+from kernshard.driver.digests import Digests
+from kernshard.driver.store import Store
 from kernshard.gate import client
 from kernshard.gate.caches import Caches
+from kernshard.gate.connection import Services
 from kernshard.gate.estimates import Estimator
 from kernshard.gate.ledger import Ledger
 from kernshard.gate.progress import Progress
@@ -42,12 +45,16 @@ def gated(
     spec: Spec,
     build_dir: Path,
     history: Path,
-    env: Mapping[str, str],
+    store: Store | None,
     keep_going: bool,
+    links: Mapping[str, Path] | None = None,
     quiet: bool = False,
     is_wanted: Callable[[], bool] | None = None,
 ) -> Iterator[Session]:
-    """By default the build is wanted while this process has its parent: pip may be killed."""
+    """By default the build is wanted while this process has its parent: pip may be killed.
+
+    `links` has a link with a steady name for each temporary folder that commands may name.
+    """
     settings, parent = spec.settings, os.getppid()
     with ExitStack() as stack:
         # A compiler that is killed leaves its temporary files behind.
@@ -55,7 +62,8 @@ def gated(
             tempfile.TemporaryDirectory(prefix="kernshard-", ignore_cleanup_errors=True)
         )
 
-        caches = Caches(build_dir, {"source": spec.file.parent, "python": Path(sys.prefix)})
+        roots = {"source": spec.file.parent, "python": Path(sys.prefix)}
+        caches = Caches(build_dir, roots, links or {})
         estimator = Estimator(history)
         stack.callback(estimator.save)
         ledger = stack.enter_context(closing(Ledger()))
@@ -66,10 +74,11 @@ def gated(
             estimator,
             ledger,
             caches,
-            scratch,
             keep_going,
         )
-        describer = Describer(spec.file.parent, build_dir, usable_cores(), env)
+        digests = Digests()
+        describer = Describer(spec.file.parent, build_dir, digests)
+        services = Services(scheduler, describer, caches, digests, store, scratch, usable_cores())
         progress = Progress(
             scheduler, lambda: [s for p in library_plans(build_dir) for s in p.shards]
         )
@@ -80,8 +89,7 @@ def gated(
                     stack.callback(signal.signal, number, signal.SIG_DFL)
         server = stack.enter_context(
             Server(
-                scheduler,
-                describer,
+                services,
                 (lambda: None) if quiet else progress.tick,
                 is_wanted or (lambda: os.getppid() == parent),
             )

@@ -1,85 +1,96 @@
-"""One command's way through the gate."""
+"""A job and its steps on their way through the gate."""
 
-import socket
-from contextlib import suppress
-from dataclasses import dataclass
+import asyncio
+from dataclasses import dataclass, field
 
-from kernshard.core.records import Job, Outcome
-from kernshard.core.units import MIB
-from kernshard.gate.outputs import image_bytes
+from kernshard.core.records import Job, Outcome, Tool
+from kernshard.driver.steps import ISOLATE, PREPROCESS, QUERY, Step
 from kernshard.gate.policy import Claim
 from kernshard.gate.sampler import Usage
 from kernshard.gate.work import Work
 
-# The launchers, nvcc itself and a shell, which last while the tools come and go.
-_DRIVER_BYTES = 64 * MIB
+_SERVER_BACKED = {"sccache", "distcc", "icecc"}
+_ALWAYS_LOCAL = {QUERY, PREPROCESS, ISOLATE, "fatbinary"}
 
 
-@dataclass(eq=False, kw_only=True)
-class Ticket(Claim):
+@dataclass(eq=False)
+class OpenJob:
+    """A command that has come to the gate, and has not ended."""
+
     work: Work
-    connection: socket.socket
+    order: int
+    """Its place in the build tool's order."""
+    queued: float
     expected_seconds: float | None = None
-    remote: bool
-    threads: int
-    most_threads: int
-    """How many the gate may give it; 0 if their number is fixed."""
-    borrows: bool = False
-    """Whether it takes idle cores as it goes."""
-    borrowed: int = 0
-    borrowed_bytes: int = 0
-    borrowed_early: bool = False
-    """Whether one of those cores was still busy."""
-    pipe: int = 0
-    """Through which it borrows, while it runs."""
-    thread_bytes: int = 0
-    at_least: int = 0
-    """Bytes that earlier runs of it have shown to be too few."""
-    kills: int = 0
-    stopping: bool = False
-    group: int = 0
-    created: float = 0.0
-    usage: Usage
+    """Of all its steps, one after the other."""
+    started: float | None = None
+    tickets: int = 0
+    """How many of its steps wait or run."""
+    ended: list["Ticket"] = field(default_factory=list)
+    """The steps that ran to their end."""
+    peak: int = 0
+    """Of its steps together."""
 
     @property
-    def measured_thread_bytes(self) -> int:
-        """Where threads come and go, the largest process tells more than their sum."""
-        if self.work.most_threads:
-            return min(self.usage.peak, self.usage.largest + _DRIVER_BYTES)
-        return self.usage.peak // self.threads
+    def is_between_steps(self) -> bool:
+        """The gate is then working for it: reading what a step wrote, or asking the store."""
+        return self.started is not None and not self.tickets
 
-    def expect(self, seconds: float | None) -> None:
-        """Longest first, after the steps that others wait for and the jobs of unknown length."""
-        self.expected_seconds = seconds
-        if seconds is not None and self.work.kind == "compile":
-            self.rank = (-seconds, self.rank[1])
+    @property
+    def seconds_done(self) -> float:
+        return sum(ticket.finished - ticket.started for ticket in self.ended)
 
-    def narrow(self, threads: int) -> None:
-        """Use no more threads than this, unless their number is fixed."""
-        if self.most_threads:
-            self.threads = max(min(self.threads, threads), 1)
-            self.cores = min(self.cores, self.threads)
-
-    def record(self, outcome: Outcome, end: float, cpu: float | None, cached: bool = False) -> Job:
-        work = self.work
-        job = Job(
+    def record(self, outcome: Outcome, start: float, end: float, tickets: list["Ticket"]) -> Job:
+        """The report's row for these steps of it."""
+        work, is_measured = self.work, all(ticket.is_measurable for ticket in tickets)
+        cpu = [ticket.cpu for ticket in tickets if ticket.cpu is not None]
+        peak = max([self.peak, *(ticket.usage.peak for ticket in tickets)])
+        is_listed = work.kind == "compile" and is_measured
+        return Job(
             source=work.source,
-            start=round(self.started, 3),
+            start=round(start, 3),
             end=round(end, 3),
-            cpu_seconds=round(cpu, 3) if cpu is not None and work.measurable else None,
-            peak_bytes=self.usage.peak or None if work.measurable else None,
+            cpu_seconds=round(sum(cpu), 3) if is_measured and len(cpu) == len(tickets) else None,
+            peak_bytes=peak or None if is_measured else None,
             queued=round(self.queued, 3),
             kind=work.kind,
             outcome=outcome,
             library=work.library,
             family=work.shard.family if work.shard else None,
             shard=work.shard.name if work.shard else None,
-            cores=self.cores,
-            cached=cached,
-            tools=list(self.usage.tools.values()),
+            cores=max((ticket.step.cores for ticket in tickets), default=1),
+            tools=[t.tool() for t in tickets if is_listed and t.step.tool != QUERY],
         )
-        if outcome == "done":
-            with suppress(OSError, ValueError):  # a command need not write what it was asked to
-                job.output_bytes = work.output.stat().st_size
-                job.image_bytes = image_bytes(work.output) if work.is_cuda else {}
-        return job
+
+
+@dataclass(eq=False, kw_only=True)
+class Ticket(Claim):
+    """One run of a step."""
+
+    job: OpenJob
+    step: Step
+    admitted: asyncio.Future[None]
+    remote: bool
+    at_least: int = 0
+    """Bytes that earlier runs of it have shown to be too few."""
+    kills: int = 0
+    stopping: bool = False
+    group: int = 0
+    created: float = 0.0
+    usage: Usage = field(default_factory=Usage)
+    finished: float = 0.0
+    cpu: float | None = None
+
+    @property
+    def is_measurable(self) -> bool:
+        return is_measurable(self.job.work, self.step)
+
+    def tool(self) -> Tool:
+        times = (round(time, 3) for time in (self.queued, self.started, self.finished))
+        cpu = round(self.cpu or 0.0, 3)
+        return Tool(self.step.tool, self.step.arch, cpu, self.usage.peak, *times)
+
+
+def is_measurable(work: Work, step: Step) -> bool:
+    """False if a server does the work, out of the client's sight."""
+    return work.command.cache not in _SERVER_BACKED or step.tool in _ALWAYS_LOCAL

@@ -1,18 +1,19 @@
-"""What a command of the build is, from its words."""
+"""What a command of the build is."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from kernshard.core.planned import PlannedShard, read_library_plan
-from kernshard.driver.flags import FIRST_OPTION, asked_threads, with_environment_flags
+from kernshard.driver.command import Command, parse_command
+from kernshard.driver.digests import Digests, digest_of
+from kernshard.driver.options import Role
+from kernshard.driver.shard import Binutils, split_launcher
 
 Kind = Literal["compile", "link", "custom"]
-_SERVER_BACKED = {"sccache", "distcc", "icecc"}
+_SAY_NOTHING_OF_THE_CODE = (Role.SOURCE, Role.OUTPUT, Role.PATH, Role.DEPFILE, Role.THREADS)
 
 
 @dataclass(frozen=True)
@@ -23,65 +24,88 @@ class Work:
     library: str
     output: Path
     folder: Path
-    command: Sequence[str]
+    env: Mapping[str, str]
+    command: Command
+    binutils: Binutils | None
     shard: PlannedShard | None
-    threads: int
-    most_threads: int
-    """How many threads it could use, if their number is the gate's to choose. Else 0."""
-    measurable: bool
-    """False if a server does the work, out of the launcher's sight."""
+    options: str
+    """A digest of those that shape the code, and are the same in every checkout."""
+    content: str
+    """A digest of those options and of the source file, without its headers."""
     leads: bool = False
     """Whether it starts before its turn, unless its length is known."""
 
     @property
-    def identity(self) -> str:
+    def name(self) -> str:
         return f"{self.library}:{self.source}"
 
-    @cached_property
+    @property
     def is_cuda(self) -> bool:
-        return FIRST_OPTION in self.command and self.kind == "compile"
+        return self.kind == "compile" and self.command.is_cuda
 
     @property
     def repeatable(self) -> bool:
         """An archiver would append its members twice."""
-        return self.kind == "compile" or (self.kind == "link" and "-o" in self.command)
+        return self.kind == "compile" or (self.kind == "link" and bool(self.command.output))
 
 
 class Describer:
     """Turns requests into `Work`, and keeps the plans of the libraries that it has met."""
 
-    def __init__(self, project: Path, build_dir: Path, cores: int, env: Mapping[str, str]) -> None:
-        self._roots = [(f"{build_dir}/", "<build>/"), (f"{project}/", "")]
-        self._cores = cores
-        self._env = env
+    def __init__(self, project: Path, build_dir: Path, digests: Digests) -> None:
+        self._roots = [(str(build_dir), "<build>"), (str(project), "")]
+        self._digests = digests
         self._leading: set[Path] = set()
         self._shards: dict[Path, dict[str, PlannedShard]] = {}
 
     def describe(
-        self, kind: Kind, source: str, output: str, library: str, cwd: str, command: list[str]
+        self,
+        kind: Kind,
+        source: str,
+        output: str,
+        library: str,
+        cwd: str,
+        words: Sequence[str],
+        variables: Mapping[bytes, bytes],
     ) -> Work:
         if kind == "custom":  # its output may be missing, so a dot follows it
-            source, library = source.removesuffix(".") or "a custom command", ""
+            source, library, words = source.removesuffix(".") or "a custom command", "", [":"]
         file = Path(os.path.normpath(Path(cwd, source)))
-        shard = self._shards_beside(file).get(file.stem) if kind == "compile" else None
-        threads, most = 1, 0
-        if FIRST_OPTION in command:
-            if asked := self._threads(with_environment_flags(command, self._env), shard):
-                threads = asked
-            elif shard:
-                threads, most = shard.threads, len(shard.gencodes)
-        measurable = not any(word.rpartition("/")[2] in _SERVER_BACKED for word in command[:16])
-        leads = file.with_suffix("") in self._leading if shard else False
-        places = (self._name(file), library, Path(cwd, output), Path(cwd))
-        return Work(kind, *places, command, shard, threads, most, measurable, leads)
+        env = {os.fsdecode(name): os.fsdecode(value) for name, value in variables.items()}
+        binutils, words = split_launcher(words)
+        command = parse_command(words, Path(cwd), env)
+        is_compile = kind == "compile"
+        shard = self._shards_beside(file).get(file.stem) if is_compile else None
+        options = self._options(command) if is_compile else ""
+        return Work(
+            kind,
+            self._name(file),
+            library,
+            Path(cwd, output),
+            Path(cwd),
+            env,
+            command,
+            binutils,
+            shard,
+            options,
+            digest_of(options, self._digests.source(str(file)) if is_compile else source)[:20],
+            leads=bool(shard) and file.with_suffix("") in self._leading,
+        )
+
+    def _options(self, command: Command) -> str:
+        text = "\0".join(o.name + o.value for o in command.lacking(*_SAY_NOTHING_OF_THE_CODE))
+        for root, short in self._roots:
+            text = text.replace(root, short)
+        return digest_of(text)
 
     def _name(self, file: Path) -> str:
         text = os.fsencode(file).decode(errors="replace")
-        if "/site-packages/" in text:
-            return "<site-packages>/" + text.rpartition("/site-packages/")[2]
+        for packages in ("/site-packages/", "/dist-packages/"):
+            if packages in text:
+                return "<site-packages>/" + text.rpartition(packages)[2]
         for root, short in self._roots:
-            if text.startswith(root):
-                return short + text.removeprefix(root)
+            if text.startswith(f"{root}/"):
+                return (short + text.removeprefix(root)).removeprefix("/")
         return text
 
     def _shards_beside(self, file: Path) -> dict[str, PlannedShard]:
@@ -91,12 +115,3 @@ class Describer:
             self._shards[folder] = {shard.name: shard for shard in plan.shards}
             self._leading |= {file.with_name(name) for name in plan.leading()}
         return self._shards.get(folder, {})
-
-    def _threads(self, command: list[str], shard: PlannedShard | None) -> int | None:
-        """What `--threads` asks for. nvcc has work for one thread an architecture at most."""
-        asked = asked_threads(command)
-        if asked is None:
-            return None
-        gencodes = shard.gencodes if shard else re.findall(r"code=\S+", " ".join(command))
-        archs = {n for g in gencodes for n in re.findall(r"\d+", g.partition("code=")[2])}
-        return min(asked or self._cores, len(archs) or self._cores)

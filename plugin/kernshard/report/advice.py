@@ -54,7 +54,7 @@ def _candidates(report: Report) -> Iterator[Advice]:
         replace(tasks[index], seconds=0.6 * tasks[index].seconds)
     ] * 2  # headers are paid twice
     how = "run `kernshard tune`, or lower shard-size" if longest.shard else "make it a family"
-    action = f"Split {longest.source} ({format_seconds(longest.seconds)}) in two: {how}"
+    action = f"Split {longest.source} ({format_seconds(longest.busy_seconds)}) in two: {how}"
     yield Advice(action, saving([*tasks[:index], *halves, *tasks[index + 1 :]]))
 
     for family, shares in _repeating_families(report, tasks, base):

@@ -39,7 +39,7 @@ def by_target(report: Report) -> list[Row]:
     all_tools: dict[str, list[Tool]] = defaultdict(list)
     all_sizes: dict[str, list[int]] = defaultdict(list)
     for job in report.jobs:
-        for tool in job.tools:
+        for tool in (tool for tool in job.tools if tool.arch):
             all_tools[tool.arch].append(tool)
         for name, size in job.image_bytes.items():
             all_sizes[name].append(size)

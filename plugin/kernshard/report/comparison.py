@@ -105,7 +105,7 @@ def _inputs(jobs: list[Job]) -> list[str] | None:
 
 
 def _compiled(jobs: list[Job]) -> bool:
-    return all(job.cpu_seconds and not job.cached for job in jobs)
+    return all(job.cpu_seconds and not job.cached and not job.reused for job in jobs)
 
 
 def _cpu(jobs: list[Job]) -> float:

@@ -17,10 +17,10 @@ _HANDOVER_SECONDS = 0.15
 def limits(report: Report) -> dict[str, float]:
     """Seconds for each of `LIMITS`. They add up to the wall time."""
     changes: list[tuple[float, str, int]] = [(report.wall_seconds, "end", 0)]
-    for run in report.runs:
+    for job in (run for run in report.runs if run.kind == "compile"):
+        changes += [(job.start, "compiles", 1), (job.end, "compiles", -1)]
+    for run in report.spans:
         changes += [(run.start, "cores", run.cores), (run.end, "cores", -run.cores)]
-        if run.kind == "compile":
-            changes += [(run.start, "compiles", 1), (run.end, "compiles", -1)]
         if run.queued and run.start - run.queued > _HANDOVER_SECONDS:
             changes += [(run.queued, "waiting", 1), (run.start, "waiting", -1)]
 

@@ -16,19 +16,25 @@ class Task:
     cores: int
     memory: int
     assembling: float = 0.0
-    """The share of its time that is ptxas's."""
+    """The share of its time that idle cores can take part in."""
     cubins: int = 1
+    """How many cores can."""
 
 
 def task_of(job: Job, report: Report) -> Task:
-    """The job on cores of its own: neither sharing one with other jobs, nor helped by idle ones."""
-    seconds, cpu = job.seconds, job.cpu_seconds
+    """The job on cores of its own, with its steps one after the other."""
+    seconds, cpu = job.busy_seconds, job.cpu_seconds
     if cpu and report.job_limit > report.cores:
         seconds = min(seconds, cpu)
-    ptxas = [tool.cpu_seconds for tool in job.tools if tool.name == "ptxas"]
-    if not cpu or not ptxas or not job.shard or job.cores > 1:
-        return Task(seconds, job.cores, job.peak_bytes or 0)
-    return Task(max(seconds, cpu), 1, job.peak_bytes or 0, min(sum(ptxas) / cpu, 1.0), len(ptxas))
+    memory = max(span.peak_bytes or 0 for span in job.spans)
+    cicc, ptxas = ([t.cpu_seconds for t in job.tools if t.name == n] for n in ("cicc", "ptxas"))
+    if not cpu or not ptxas or job.cores > 1:
+        return Task(seconds, job.cores, memory)
+    # Where there are several tiers, their chains of cicc and ptxas run side by side too.
+    shared = sum(ptxas) + (sum(cicc) if len(cicc) > 1 else 0.0)
+    longest = max(ptxas) + (max(cicc) if len(cicc) > 1 else 0.0)
+    width = round(shared / longest) if longest else 1
+    return Task(max(seconds, cpu), 1, memory, min(shared / cpu, 1.0), width)
 
 
 def replay(tasks: Sequence[Task], jobs: int, memory: float | None) -> float:

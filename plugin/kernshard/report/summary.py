@@ -102,6 +102,7 @@ def summarize(
     compiles = count(len(report.jobs), "file")
     for label, number in {
         "from a cache": sum(job.cached for job in report.jobs),
+        "in part from the store": sum(bool(job.reused) and not job.cached for job in report.jobs),
         "remote": sum(job.remote for job in report.jobs),
         "repeated": len(report.abandoned),
     }.items():
@@ -138,7 +139,7 @@ def summarize(
         broken,
         {
             "By family": breakdown.by_family(report),
-            "By target (time and memory are sampled)": breakdown.by_target(report),
+            "By target": breakdown.by_target(report),
             "By shard and file": breakdown.by_file(report),
         },
         comparison,

@@ -11,10 +11,10 @@ from kernshard.report.summary import Summary
 
 
 def lanes(report: Report) -> Iterator[tuple[int, Job]]:
-    """Every run, in the lowest lane that is free when it starts."""
+    """Every step, in the lowest lane that is free when it starts."""
     free: list[int] = []
     busy: list[tuple[float, int]] = []
-    for run in sorted(report.runs, key=lambda run: run.start):
+    for run in sorted(report.spans, key=lambda run: run.start):
         while busy and busy[0][0] <= run.start:
             heapq.heappush(free, heapq.heappop(busy)[1])
         lane = heapq.heappop(free) if free else len(busy)

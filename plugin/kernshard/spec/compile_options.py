@@ -4,15 +4,18 @@ import re
 import shlex
 
 from kernshard.core.errors import KernshardError
-from kernshard.driver.flags import refuse_unsafe, without_architectures
+from kernshard.driver.command import parse_options
+from kernshard.driver.options import NVCC, Role
+from kernshard.driver.shard import refuse_unsafe
 from kernshard.spec.pasted import check_code
 
 
 def read_compile_options(*layers: list[str] | str) -> tuple[str, ...]:
     """The arguments for the compiler, from what a template and its project have written."""
     options = [word for written in layers for word in _split(written)]
-    refuse_unsafe(options)
-    if without_architectures(options) != options:
+    parsed = list(parse_options(options, NVCC))
+    refuse_unsafe(parsed)
+    if any(option.role is Role.ARCHITECTURE for option in parsed):
         raise KernshardError("architectures come from the targets and `tiers`, not from here")
     for option in options:
         check_code(option.partition("/")[0])  # a path may hold anything

@@ -13,6 +13,7 @@ from kernshard.core.units import parse_size
 from kernshard.spec.table import read_fields
 
 MAX_JOBS = 4096
+_SWITCHES = {"on": "true", "yes": "true", "off": "false", "no": "false"}
 
 
 class Settings(msgspec.Struct, frozen=True, rename="kebab"):
@@ -44,9 +45,10 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab"):
             "or a temporary folder if that cannot be written."
         ),
     ] = None
-    cache_size: Annotated[str | int, Meta(description="The bound on the kept build folders.")] = (
-        "10G"
-    )
+    cache_size: Annotated[str | int, Meta(description="The bound on the store.")] = "10G"
+    store: Annotated[
+        bool, Meta(description="`false` reads and writes no stored step, so every build is cold.")
+    ] = True
     only: Annotated[
         str, Meta(description="Builds just the keys for which this expression holds.")
     ] = ""
@@ -95,6 +97,7 @@ def read_settings(
 
     def take(source: str, name: str) -> None:
         if text := env.get(source, "").strip():
+            text = _SWITCHES.get(text.lower(), text) if name == "store" else text
             own = Problems()
             values.update(read_fields({name: text}, Settings, "", own))
             problems.messages += [source + m.removeprefix(name) for m in own.messages]

@@ -4,9 +4,9 @@ from kernshard.adapters.backend.cmake_args import uses_ninja, with_arguments
 from kernshard.adapters.backend.invocation import Invocation
 from kernshard.adapters.cmake.configure import FROM_BACKEND
 from kernshard.adapters.workspace import cache_folder
-from kernshard.adapters.workspace.strays import MARK, new_mark
 from kernshard.core.arch import format_targets, parse_targets, torch_list
 from kernshard.core.errors import KernshardError
+from kernshard.core.machine import spare_descriptors
 from kernshard.core.resources import cmake_folder
 from kernshard.driver.toolchain.nvcc import find_nvcc, inspect_nvcc
 from kernshard.driver.toolchain.wheels import TOOLKIT_REQUIREMENT, assemble_toolkit
@@ -19,7 +19,6 @@ def build_environment(invocation: Invocation) -> dict[str, str]:
     spec, request = invocation.spec, invocation.request
     env = invocation.env | {
         FROM_BACKEND: "1",
-        MARK: new_mark(),
         "KERNSHARD_JOBS": str(spec.settings.job_count),
         "CMAKE_BUILD_PARALLEL_LEVEL": str(spec.settings.job_count),
     }
@@ -50,7 +49,8 @@ def build_environment(invocation: Invocation) -> dict[str, str]:
             arguments.append(f"-D_KERNSHARD_ARCHITECTURES_FROM_BACKEND:INTERNAL={filled_in}")
     env["CMAKE_ARGS"] = with_arguments(env, arguments)
     if invocation.skbuild and uses_ninja(invocation.skbuild, env):
-        offered = f"-j{spec.settings.job_count + LOOKAHEAD}"  # so that the gate has a choice
+        # More than may run, so that the gate has a choice. Ninja needs a descriptor for each.
+        offered = f"-j{max(min(spec.settings.job_count + LOOKAHEAD, spare_descriptors()), 1)}"
         env["SKBUILD_BUILD_TOOL_ARGS"] = ";".join([offered, *invocation.skbuild.build.tool_args])
     return env
 

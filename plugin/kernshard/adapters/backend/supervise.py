@@ -1,60 +1,71 @@
 """Runs one of scikit-build-core's builds under the gate, and leaves its report."""
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
 
-from scikit_build_core.builder.builder import Builder
-
-from kernshard.adapters.backend.cmake_args import build_folder
+from kernshard.adapters.backend.cmake_args import ConfigSettings, build_folder
 from kernshard.adapters.backend.diagnosis import causes_of_failure
 from kernshard.adapters.backend.environment import build_environment
 from kernshard.adapters.backend.invocation import Invocation, environment
-from kernshard.adapters.workspace import Workspace, workspace_of
-from kernshard.adapters.workspace.reuse import BuildFolder
+from kernshard.adapters.backend.isolation import PACKAGES_LINK, link_temporary_folders
+from kernshard.adapters.workspace import Workspace, open_store, workspace_of
+from kernshard.adapters.workspace.folders import new_place, taking_turns
+from kernshard.adapters.workspace.strays import MARK
 from kernshard.core.errors import KernshardError
 from kernshard.core.records import Report, Status
+from kernshard.core.resources import STEADY_PACKAGES
 from kernshard.driver.toolchain.build_tool import keeps_going
 from kernshard.gate.account import report_of
 from kernshard.gate.session import Session, gated
 from kernshard.report import write_reports
 from kernshard.report.text import brief
 
+Hook = Callable[[ConfigSettings], str]
+"""One of scikit-build-core's, which takes the config settings and returns the wheel's name."""
 
-def supervise(call: Invocation, wheel_folder: Path, build: Callable[[], str]) -> str:
-    """Call `build`, which is one of scikit-build-core's hooks. Returns the wheel's name."""
+
+def supervise(call: Invocation, wheel_folder: Path, build: Hook) -> str:
     assert call.skbuild
     workspace = workspace_of(call.spec)
+    workspace.create()
     env = build_environment(call)
-    default = workspace.builds / call.state
-    build_dir = build_folder(call.skbuild, call.state, default)
-    # An install that rebuilds on import needs a folder that is never evicted, so it names its own.
-    if build_dir == default and not call.skbuild.editable.persistent_install:
-        env["SKBUILD_BUILD_DIR"] = str(default).replace("{", "{{").replace("}", "}}")
-    folder = BuildFolder(
-        build_dir, workspace.project, build_dir == default, env, repr(call.skbuild)
-    )
+    with ExitStack() as stack:
+        place = stack.enter_context(new_place(workspace.folder))
+        build_dir, config = build_folder(call.skbuild, call.state, place.build_dir), call.config
+        if build_dir != place.build_dir:
+            stack.enter_context(taking_turns(build_dir))
+        # An install that rebuilds on import needs a folder that stays, so it names its own.
+        elif not call.skbuild.editable.persistent_install:
+            config = config | {"build-dir": str(build_dir).replace("{", "{{").replace("}", "}}")}
+        env |= {MARK: place.mark, STEADY_PACKAGES: str(build_dir / PACKAGES_LINK)}
+        return _build_gated(call, workspace, build_dir, env, lambda: wheel_folder / build(config))
 
+
+def _build_gated(
+    call: Invocation,
+    workspace: Workspace,
+    build_dir: Path,
+    env: dict[str, str],
+    build: Callable[[], Path],
+) -> str:
+    assert call.skbuild
+    store, links = open_store(call.spec.settings), link_temporary_folders(build_dir)
+    keep_going = keeps_going(call.skbuild.build.tool_args)
     session: Session | None = None
     status: Status = "failed"
     wheel = None
     try:
         with (
             gated(
-                call.spec,
-                build_dir,
-                workspace.history_file,
-                env,
-                keeps_going(call.skbuild.build.tool_args),
+                call.spec, build_dir, workspace.history_file, store, keep_going, links
             ) as session,
             environment(env | session.env),
-            _after_configure(folder.configured),
         ):
-            name = folder.run(build)
-        status, wheel = "succeeded", wheel_folder / name
-        return name
+            wheel = build()
+        status = "succeeded"
+        return wheel.name
     except KeyboardInterrupt:
         status = "interrupted"
         raise
@@ -66,24 +77,8 @@ def supervise(call: Invocation, wheel_folder: Path, build: Callable[[], str]) ->
         if session:
             report = report_of(session, status, wheel if call.state == "wheel" else None)
             with suppress(OSError):  # the next build catches up
-                workspace.trim_cache(call.spec.settings.cache_bytes, grown=bool(report.runs))
+                workspace.tidy_cache(store)
             _publish(report, workspace)
-
-
-@contextmanager
-def _after_configure(action: Callable[[], None]) -> Iterator[None]:
-    """scikit-build-core has no hook between its configure and its build."""
-    build = Builder.build
-
-    def act_and_build(*arguments: Any, **options: Any) -> None:
-        action()
-        build(*arguments, **options)
-
-    Builder.build = act_and_build  # type: ignore[method-assign]
-    try:
-        yield
-    finally:
-        Builder.build = build  # type: ignore[method-assign]
 
 
 def _publish(report: Report, workspace: Workspace) -> None:

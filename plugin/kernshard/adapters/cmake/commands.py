@@ -10,7 +10,7 @@ def internal_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True)
     commands.add_parser("_cutlass-dir").set_defaults(run=_cutlass_dir)
     configure = commands.add_parser("_configure")
-    for name in ("project", "name", "binary-dir", "nvcc", "archs", "options"):
+    for name in ("project", "project-name", "name", "binary-dir", "nvcc", "archs", "options"):
         configure.add_argument(f"--{name}", required=True)
     for name in ("cmake", "backend", "torch"):
         configure.add_argument(f"--from-{name}", required=True)
@@ -48,6 +48,7 @@ def _configure(options: argparse.Namespace) -> None:
     from kernshard.adapters.cmake.configure import CMakeState, configure
 
     cmake = CMakeState(
+        options.project_name,
         Path(options.binary_dir),
         Path(options.nvcc) if options.nvcc else None,
         options.archs,

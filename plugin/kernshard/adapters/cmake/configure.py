@@ -6,17 +6,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernshard import driver
+from kernshard.adapters.cmake.last_plan import LastPlan
+from kernshard.adapters.workspace import open_store
 from kernshard.core.arch import Target, format_targets
 from kernshard.core.errors import KernshardError, choices, located
 from kernshard.core.files import read_cached, write_if_changed
-from kernshard.core.planned import PlannedShard, read_library_plan
+from kernshard.core.planned import read_library_plan
 from kernshard.core.units import count
+from kernshard.driver.shard import LAUNCHER
 from kernshard.driver.toolchain.nvcc import Nvcc, inspect_nvcc
 from kernshard.shards.codegen import Library, generate, synchronize
 from kernshard.shards.plan import Plan, make_plan
 from kernshard.shards.plan.describe import coverage_warning, summary
-from kernshard.shards.plan.keeping import keep
+from kernshard.shards.plan.keeping import Cut, keep
 from kernshard.shards.plan.layouts import OURS, Layout, parse_layout
 from kernshard.shards.targets import (
     ARCH_VARIABLES,
@@ -41,6 +43,7 @@ _REMEMBERED = ((*ARCH_VARIABLES, TORCH_FROM_BACKEND), JOB_VARIABLES)
 class CMakeState:
     """What CMake knows at the call."""
 
+    project_name: str
     binary_dir: Path
     nvcc: Path | None
     architectures: str
@@ -69,12 +72,21 @@ def configure(
     targets = _targets(spec, families, cmake, nvcc, env)
     plan = plan_project(spec, targets, nvcc, parse_layout(env.get(LAYOUT, OURS.name)))
     _refuse_shared_files(plan, families)
+    names = tuple(family.name for family in families)
 
     objects = cmake.binary_dir / f"CMakeFiles/{name}.dir"
-    plan = keep(plan, _compiled(folder, objects), spec.costs)
+    earlier = _compiled(folder, objects)
+    if store := open_store(spec.settings):
+        own = [entry for entry in plan.families if entry.family.name in names]
+        last = LastPlan(store, cmake.project_name, name, own)
+        stored, is_edited = last.recall()
+        plan = keep(plan, [*stored, *earlier], is_edited, spec.costs)
+        last.remember(plan)
+    else:
+        plan = keep(plan, earlier, False, spec.costs)
 
     templates = [family.template_file for family in families if family.template_file]
-    launcher = (sys.executable, "-I", "-S", str(Path(driver.__file__).with_name("__main__.py")))
+    launcher = (sys.executable, "-I", "-S", str(LAUNCHER))
     inputs = [
         file for file in (spec.file, spec.file.with_name(FILE_NAME), *templates) if file.exists()
     ]
@@ -82,7 +94,7 @@ def configure(
     for family in families:
         if family.sources and family.packs_sources:
             inputs += family.sources.independence.inputs
-    library = Library(name, tuple(f.name for f in families), tuple(dict.fromkeys(inputs)), launcher)
+    library = Library(name, names, tuple(dict.fromkeys(inputs)), launcher)
     for orphan in synchronize(folder, generate(library, plan)):
         for stale in objects.rglob(f"{orphan.name}.o*"):
             stale.unlink()
@@ -137,10 +149,14 @@ def _refuse_shared_files(plan: Plan, families: Sequence[Family]) -> None:
                 )
 
 
-def _compiled(folder: Path, objects: Path) -> list[PlannedShard]:
-    """The shards of the last build whose object files are still there."""
+def _compiled(folder: Path, objects: Path) -> list[Cut]:
+    """The shards of a used build folder whose object files are still there."""
     present = {file.name.partition(".")[0] for file in objects.rglob("*.o")}
-    return [shard for shard in read_library_plan(folder).shards if shard.name in present]
+    return [
+        Cut(s.name, s.family, s.tiers, s.shard_size, s.threads, tuple(s.instantiations))
+        for s in read_library_plan(folder).shards
+        if s.name in present
+    ]
 
 
 def _with_remembered(env: Mapping[str, str], memory: Path) -> Mapping[str, str]:

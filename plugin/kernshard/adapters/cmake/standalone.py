@@ -13,7 +13,8 @@ from pathlib import Path
 import psutil
 from msgspec.structs import replace as changed
 
-from kernshard.adapters.workspace import Workspace, workspace_of
+from kernshard.adapters.workspace import Workspace, open_store, workspace_of
+from kernshard.core.errors import KernshardError
 from kernshard.core.records import Status
 from kernshard.driver.toolchain.build_tool import asked_jobs, keeps_going, options_of
 from kernshard.gate.account import report_of
@@ -38,9 +39,17 @@ def serve(project: Path, build_dir: Path, tool_id: int, env: Mapping[str, str]) 
             return tool.is_running() and tool.status() != psutil.STATUS_ZOMBIE
         return False
 
-    workspace = workspace_of(spec)
+    workspace, store = workspace_of(spec), open_store(spec.settings)
+    with suppress(KernshardError, OSError):  # a cache folder that is not to be had stops no build
+        workspace.create()
     with gated(
-        spec, build_dir, workspace.history_file, env, keep_going, quiet=True, is_wanted=is_building
+        spec,
+        build_dir,
+        workspace.history_file,
+        store,
+        keep_going,
+        quiet=True,
+        is_wanted=is_building,
     ) as session:
         publisher = _Publisher(session, workspace)
         session.scheduler.on_idle = publisher.if_last
@@ -48,10 +57,10 @@ def serve(project: Path, build_dir: Path, tool_id: int, env: Mapping[str, str]) 
         nowhere = os.open(os.devnull, os.O_WRONLY)
         for stream in (sys.stdout, sys.stderr):
             os.dup2(nowhere, stream.fileno())
-        with suppress(OSError):  # a cache folder that cannot be written must not stop the build
-            workspace.trim_cache(spec.settings.cache_bytes, grown=True)
         session.server.wait()
         publisher.publish()
+    with suppress(OSError):  # the next build catches up
+        workspace.tidy_cache(store)
 
 
 class _Publisher:
@@ -62,7 +71,7 @@ class _Publisher:
 
     def if_last(self, work: Work) -> None:
         """Nothing says that a build is over, yet its report must be there when it returns."""
-        ends_a_link = work.repeatable or any("ranlib" in word for word in work.command)
+        ends_a_link = work.repeatable or any("ranlib" in word for word in work.command.words)
         if (work.kind == "link" and ends_a_link) or self._status() == "failed":
             self.publish()
 

@@ -1,5 +1,5 @@
-"""What Kernshard keeps of a checkout between builds, and what makes that safe to reuse."""
+"""What Kernshard keeps on disk: the store, each checkout's report and costs, and build folders."""
 
-from kernshard.adapters.workspace.cache import Workspace, cache_folder, workspace_of
+from kernshard.adapters.workspace.cache import Workspace, cache_folder, open_store, workspace_of
 
-__all__ = ["Workspace", "cache_folder", "workspace_of"]
+__all__ = ["Workspace", "cache_folder", "open_store", "workspace_of"]

@@ -1,39 +1,37 @@
-"""The cache folder: one workspace for each checkout, within a bound on their total size."""
+"""The cache folder: the store, and a workspace for each checkout."""
 
-import fcntl
 import hashlib
 import os
 import re
 import shutil
-import sys
+import stat
 import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 import platformdirs
 
+from kernshard.adapters.workspace.folders import locked, remove_places, remove_tree
 from kernshard.core.errors import KernshardError
 from kernshard.core.files import read_cached, write_if_changed
 from kernshard.core.machine import can_build_in, own_folder
 from kernshard.core.records import REPORT_FILES
+from kernshard.driver.store import Store
 from kernshard.driver.toolchain.wheels import TOOLKIT_MARKER
 from kernshard.spec import Spec
 from kernshard.spec.settings import Settings
 
 _MARKER = "kernshard-workspace.json"
-# All that Kernshard puts into a workspace. Nothing else in one is ever deleted.
-_OWN_FOLDERS = ("builds", "bench")
-_OWN_FILES = ("history.json", *(f"report/{name}" for name in REPORT_FILES.values()))
+_PARTS = ("projects", "store", "toolkits")
+_KEPT_BY_EARLIER_RELEASES = "builds"
+# With those and its build folders, all that Kernshard puts into a workspace. Nothing else goes.
+_OWN_FILES = ("history.json", *(f"report/{name}" for name in REPORT_FILES.values()), _MARKER)
 
 
 class _Marker(msgspec.Struct):
     project: str = ""
-    used: float = 0.0
-    bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -46,55 +44,24 @@ class Workspace:
     def history_file(self) -> Path:
         return self.folder / "history.json"
 
-    @property
-    def builds(self) -> Path:
-        """Each Python has its own, so that building for several does not undo the others."""
-        base = hashlib.sha256(os.fsencode(os.path.realpath(sys.base_prefix))).hexdigest()[:8]
-        return self.folder / "builds" / f"{sys.implementation.cache_tag}{sys.abiflags}-{base}"
-
-    @contextmanager
-    def locked(self) -> Iterator[int]:
-        """Wait for other builds of this checkout. Yields the lock, for a child to inherit."""
+    def create(self) -> None:
         if not can_build_in(self.folder):
             raise KernshardError(
                 f"cache-dir: files cannot be written and run in {self.folder}\n"
                 "  Name another folder, for example with KERNSHARD_CACHE_DIR."
             )
-        while True:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with suppress(FileNotFoundError), _opened(self.folder) as descriptor:
-                if not _try_lock(descriptor):
-                    print(
-                        f"kernshard: waiting for another build of {self.project}", file=sys.stderr
-                    )
-                    fcntl.flock(descriptor, fcntl.LOCK_EX)
-                if os.path.samestat(
-                    os.fstat(descriptor), self.folder.stat()
-                ):  # else it was evicted
-                    held = os.dup(descriptor)
-                    break
-        try:
-            self._mark(read_cached(self.folder / _MARKER, _Marker, _Marker()).bytes)
-            yield held
-        finally:
-            os.close(held)
-
-    def trim_cache(self, limit: int, grown: bool) -> None:
-        """Evict the workspaces of checkouts that are gone, then the least recently used."""
-        if grown:
-            self._mark(_size(self.folder))
-        workspaces = _workspaces(self.folder.parent)
-        total = sum(marker.bytes for marker in workspaces.values())
-        for folder, marker in sorted(workspaces.items(), key=lambda item: item[1].used):
-            unwanted = total > limit or not os.path.isdir(marker.project)  # noqa: PTH112 - never raises
-            if unwanted and folder != self.folder and _remove(folder):
-                total -= marker.bytes
-
-    def _mark(self, size: int) -> None:
+        _make_private(self.folder.parent)
         project = os.fsencode(self.project).decode(errors="replace")
-        write_if_changed(
-            self.folder / _MARKER, msgspec.json.encode(_Marker(project, time.time(), size))
-        )
+        write_if_changed(self.folder / _MARKER, msgspec.json.encode(_Marker(project)))
+
+    def tidy_cache(self, store: Store | None) -> None:
+        """Bound the store, and remove what dead builds and checkouts that are gone have left."""
+        if store:
+            store.trim()
+        for folder, project in _workspaces(self.folder.parent).items():
+            is_gone = not os.path.isdir(project)  # noqa: PTH112 - never raises
+            if _remove_builds(folder) and is_gone and folder != self.folder:
+                _remove_records(folder)
 
 
 def cache_folder(settings: Settings) -> Path:
@@ -108,6 +75,16 @@ def cache_folder(settings: Settings) -> Path:
     return own_folder(Path(tempfile.gettempdir()), "kernshard-cache")
 
 
+def open_store(settings: Settings) -> Store | None:
+    """None if it is turned off, or cannot be had: a build can do without it."""
+    folder = cache_folder(settings) / "store"
+    if settings.store:
+        with suppress(OSError):
+            _make_private(folder)
+            return Store(folder, settings.cache_bytes)
+    return None
+
+
 def workspace_of(spec: Spec) -> Workspace:
     project = spec.file.parent.resolve()
     name = re.sub(r"[^A-Za-z0-9]+", "-", project.name)[:32]
@@ -118,52 +95,53 @@ def workspace_of(spec: Spec) -> Workspace:
 
 def clean(cache: Path) -> tuple[int, list[str]]:
     """Empty the cache. Returns the bytes freed, and the projects kept since they are building."""
-    before = _size(cache / "projects") + _size(cache / "toolkits")
-    workspaces = _workspaces(cache / "projects")
-    busy = [marker.project for folder, marker in workspaces.items() if not _remove(folder)]
+    before = sum(_size(cache / name) for name in _PARTS)
+    busy = []
+    for folder, project in _workspaces(cache / "projects").items():
+        if _remove_builds(folder):
+            _remove_records(folder)
+        else:
+            busy.append(project)
+    Store(cache / "store", 0).trim()
     for marker_file in cache.glob(f"toolkits/*/{TOOLKIT_MARKER}") if not busy else ():
         shutil.rmtree(marker_file.parent)
-    for name in ("projects", "toolkits"):
-        with suppress(OSError):
-            (cache / name).rmdir()
-    return before - _size(cache / "projects") - _size(cache / "toolkits"), busy
+    _remove_if_empty(*cache.glob("store/??"), *(cache / name for name in _PARTS))
+    return before - sum(_size(cache / name) for name in _PARTS), busy
 
 
-def _workspaces(parent: Path) -> dict[Path, _Marker]:
+def _make_private(folder: Path) -> None:
+    """It will hold the user's code and defines. An archive may have given it another mode."""
+    folder.parent.mkdir(mode=stat.S_IRWXU, parents=True, exist_ok=True)
+    folder.mkdir(mode=stat.S_IRWXU, exist_ok=True)
+    if stat.S_IMODE(folder.stat().st_mode) != stat.S_IRWXU:
+        folder.chmod(stat.S_IRWXU)
+
+
+def _workspaces(parent: Path) -> dict[Path, str]:
+    """Each with the folder of its checkout."""
     files = [file for file in parent.glob(f"*/{_MARKER}") if not file.parent.is_symlink()]
-    return {file.parent: read_cached(file, _Marker, _Marker()) for file in files}
+    return {file.parent: read_cached(file, _Marker, _Marker()).project for file in files}
 
 
-def _remove(folder: Path) -> bool:
-    """False if a build is using it."""
-    with suppress(FileNotFoundError), _opened(folder) as descriptor:
-        if not _try_lock(descriptor):
-            return False
-        for name in _OWN_FOLDERS:
-            shutil.rmtree(folder / name, ignore_errors=True)
-        for name in (*_OWN_FILES, _MARKER):
-            (folder / name).unlink(missing_ok=True)
-        for empty in (folder / "report", folder):
-            with suppress(OSError):
-                empty.rmdir()
-    return True
+def _remove_builds(workspace: Path) -> bool:
+    """False if a build is using one."""
+    with locked(workspace) as is_free:  # which is how a build of an earlier release shows
+        if is_free:
+            remove_tree(workspace / _KEPT_BY_EARLIER_RELEASES)
+        return is_free and remove_places(workspace)
 
 
-@contextmanager
-def _opened(folder: Path) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
+def _remove_records(workspace: Path) -> None:
+    remove_tree(workspace / "bench")
+    for name in _OWN_FILES:
+        (workspace / name).unlink(missing_ok=True)
+    _remove_if_empty(workspace / "report", workspace)
 
 
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+def _remove_if_empty(*folders: Path) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def _size(folder: Path | str) -> int:

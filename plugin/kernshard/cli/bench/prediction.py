@@ -61,7 +61,7 @@ def _tasks(project: Project, measured: Report, jobs: int) -> list[Task]:
         task = task_of(job, measured)
         if shard := planned.get(job.shard or ""):
             kind = (shard.family.name, shard.images)
-            took[kind] += max(task.seconds, (job.cpu_seconds or 0.0) / shard.threads)
+            took[kind] += task.seconds * task.cores / shard.threads
             expected[kind] += shard.cost
             peaks[kind] = max(peaks[kind], task.memory)
         else:

@@ -18,12 +18,8 @@ from kernshard.core.arch import gencode_flags
 from kernshard.core.errors import KernshardError
 from kernshard.core.planned import LibraryPlan, library_plans
 from kernshard.core.records import Job
-from kernshard.driver.flags import (
-    FLAG_VARIABLES,
-    with_environment_flags,
-    with_options_files_read,
-    without_architectures,
-)
+from kernshard.driver.command import FLAG_VARIABLES, parse_command, spelled
+from kernshard.driver.options import Role
 from kernshard.gate import client
 from kernshard.gate.session import Session, gated
 from kernshard.shards.codegen.library import shard_text
@@ -140,7 +136,7 @@ def open_lab(project: Project) -> Iterator[Lab]:
         project = project.with_options({k: v for p in plans for k, v in p.options.items()})
         commands = _commands(scratch / "build", plans)
         with gated(
-            project.spec, scratch, scratch / "history.json", {}, keep_going=True, quiet=True
+            project.spec, scratch, scratch / "history.json", None, keep_going=True, quiet=True
         ) as session:
             yield Lab(project, session, scratch, commands)
 
@@ -151,13 +147,10 @@ def _commands(build_dir: Path, plans: list[LibraryPlan]) -> dict[str, tuple[Path
     for entry in json.loads((build_dir / "compile_commands.json").read_bytes()):
         if shard := shards.get(Path(entry["file"]).stem):
             cwd = Path(entry["directory"])
-            program, *words = shlex.split(entry["command"])
-            if entry["file"].endswith(".cu"):
-                words = without_architectures(
-                    with_options_files_read(with_environment_flags(words, os.environ), cwd)
-                )
-            for option in ("-o", "-c"):
-                del words[words.index(option) : words.index(option) + 2]
+            command = parse_command(shlex.split(entry["command"]), cwd, os.environ)
+            options = command.lacking(Role.ARCHITECTURE, Role.OUTPUT, Role.COMPILE, Role.SOURCE)
+            words = [*command.launcher, command.program]
+            words += spelled(option for option in options if option.name != "-g")
             for name in (shard.family, *(f"{shard.family}: {key}" for key in shard.key_texts)):
-                commands.setdefault(name, (cwd, [program, *(w for w in words if w != "-g")]))
+                commands.setdefault(name, (cwd, words))
     return commands

@@ -21,7 +21,6 @@ class Nvcc:
     archs: frozenset[Arch]
     default: Arch
     """What it builds when it is given no architecture."""
-    has_jobserver: bool = False
 
     def check(self, archs: Iterable[Arch]) -> None:
         """Refuse the architectures that this nvcc does not know."""
@@ -74,7 +73,7 @@ def inspect_nvcc(path: Path) -> Nvcc:
     if not version or not archs:
         raise KernshardError(f"{path} does not answer as nvcc does; Kernshard needs NVIDIA's nvcc")
     default = Arch(52) if Arch(52) in archs else min(archs)
-    return Nvcc(path, version[1], archs, default, "--jobserver" in usage)
+    return Nvcc(path, version[1], archs, default)
 
 
 def host_compiler_problem(

@@ -14,7 +14,8 @@ import jinja2
 from kernshard.core.arch import format_targets, gencode_flags
 from kernshard.core.templating import template_environment
 from kernshard.driver.link import NAMES_FILE
-from kernshard.driver.shard import EXPORTING, MARKER
+from kernshard.driver.shard import MARKER
+from kernshard.driver.symbols import EXPORTING
 from kernshard.shards.codegen import axis_types
 from kernshard.shards.codegen.callable import callable_names
 from kernshard.shards.codegen.instances import instances
@@ -78,9 +79,6 @@ def generate(library: Library, plan: Plan) -> dict[str, str]:
     files["plan.json"] = json.dumps(
         plan_json(replace(plan, families=tuple(entries), shards=tuple(shards)))
     )
-    # Not in the shard or its options: the thread count must not cause a rebuild or a cache miss.
-    threads = {shard.name: shard.threads + shard.spare_threads for shard in shards}
-    files |= {f"src/{name}.threads": str(n) for name, n in threads.items() if n > 1}
     return files
 
 

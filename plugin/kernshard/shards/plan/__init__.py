@@ -26,7 +26,7 @@ def make_plan(
     family_plans = tuple(prune(family, targets) for family in families)
     groups = [layout.apply(group, targets) for entry in family_plans for group in entry.groups]
     parts = [part for group in _merged(groups) for part in separated(group)]
-    shards = layout.with_threads(tuple(finished(s, costs) for s in pack(parts, jobs, costs)), jobs)
+    shards = tuple(finished(shard, costs) for shard in pack(parts, jobs, costs))
     return Plan(tuple(targets), jobs, family_plans, shards)
 
 

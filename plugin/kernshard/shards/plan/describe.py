@@ -24,9 +24,8 @@ def plan_json(plan: Plan) -> dict[str, Any]:
                 "instantiations": [member.text for member in shard.instantiations],
                 "form": shard.family.form,
                 "shard_size": shard.family.shard_size,
-                "threads": shard.threads + shard.spare_threads,
-                "spare_threads": shard.spare_threads,
-                "oversubscribed": shard.oversubscribed,
+                "threads": shard.threads,
+                "spare_threads": 0,  # a documented field
                 "predicted_seconds": round(shard.cost, 2),
                 "predicted_bytes": shard.peak_bytes,
             }

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from kernshard.core.arch import Image, Target
 from kernshard.core.errors import KernshardError, choices
-from kernshard.shards.plan.model import Group, Shard
+from kernshard.shards.plan.model import Group
 
 
 @dataclass(frozen=True)
@@ -20,20 +20,6 @@ class Layout:
         family = replace(group.family, shard_size=self.shard_size or group.family.shard_size)
         images = group.images if self.tiers else without_tiers(group.images, targets)
         return replace(group, family=family, images=images)
-
-    def with_threads(self, shards: tuple[Shard, ...], jobs: int) -> tuple[Shard, ...]:
-        """Where fixed batches would leave cores idle, they get `--threads` on top of `jobs`."""
-        if self.shard_size is None or len(shards) % jobs == 0 or len(shards) > 4 * jobs:
-            return shards
-        return tuple(
-            replace(
-                shard,
-                threads=min(jobs, max(len(shard.images), 1)),
-                spare_threads=0,
-                oversubscribed=True,
-            )
-            for shard in shards
-        )
 
 
 OURS = Layout("kernshard", True, None)

@@ -29,6 +29,10 @@ class Group:
         return [key for instantiation in self.instantiations for key in instantiation.keys]
 
     @property
+    def tiers(self) -> tuple[str, ...]:
+        return tuple(sorted({str(image.tier) for image in self.images}))
+
+    @property
     def cubins(self) -> int:
         return sum(not image.is_ptx for image in self.images)
 
@@ -45,10 +49,6 @@ class Shard(Group):
     """How many of its tiers compile at once."""
     assembling: float = 0.0
     """The part of `cost` that is ptxas's, and that idle cores can share."""
-    spare_threads: int = 0
-    """Its share of the cores that the plan leaves idle, for an nvcc that cannot borrow them."""
-    oversubscribed: bool = False
-    """Whether its threads come on top of `jobs`, as in the layouts of other projects."""
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,15 @@
 
 import bisect
 import hashlib
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 from kernshard.shards.plan.counting import best_counts
 from kernshard.shards.plan.model import Group, Shard
-from kernshard.shards.plan.pricing import Priced, price, tier_count
+from kernshard.shards.plan.pricing import Priced, price
 from kernshard.spec.costs import Costs
 
 
@@ -17,8 +18,8 @@ def pack(groups: Sequence[Group], jobs: int, costs: Costs) -> tuple[Shard, ...]:
     """The shards with the shortest predicted wall time on `jobs` cores, longest first."""
     if not groups:
         return ()
-    # Threads share the cost of a file among its tiers, where more shards would each pay it.
-    tiers = [1 if group.family.shard_size else tier_count(group) for group in groups]
+    # Tiers that compile side by side share the cost of a file, where more shards would each pay it.
+    tiers = [1 if group.family.shard_size else len(group.tiers) for group in groups]
     limits = {math.ceil(n / rounds) for n in tiers for rounds in range(1, n + 1)}
     single = [price(group, costs.families.get(group.family.name)) for group in groups]
     options = [
@@ -31,27 +32,21 @@ def pack(groups: Sequence[Group], jobs: int, costs: Costs) -> tuple[Shard, ...]:
         for limit in sorted(limits | {1})
         if limit <= jobs
     ]
-    return _with_spare_cores([s for pair in best_counts(options, jobs) for s in _cut(*pair)], jobs)
+    shards = numbered(shard for pair in best_counts(options, jobs) for shard in _cut(*pair))
+    return tuple(sorted(shards, key=lambda shard: -shard.cost))
 
 
-def _with_spare_cores(shards: Sequence[Shard], jobs: int) -> tuple[Shard, ...]:
-    """Order shards longest first, and let the longest build several images at once."""
-    ordered = sorted(shards, key=lambda shard: -shard.cost)
-    threads = [shard.threads for shard in ordered]
-    for _ in range(jobs - sum(threads)):
-        hungry = [i for i, shard in enumerate(ordered) if threads[i] < shard.cubins]
-        if not hungry:
-            break
-        threads[max(hungry, key=lambda i: ordered[i].cost / threads[i])] += 1
-    return tuple(
-        replace(shard, spare_threads=n - shard.threads)
-        for shard, n in zip(ordered, threads, strict=True)
-    )
-
-
-def shard_name(group: Group, index: int) -> str:
-    gencodes = " ".join(image.gencode for image in group.images)
-    return f"{group.family.name}_{hashlib.sha256(gencodes.encode()).hexdigest()[:8]}_{index}"
+def numbered(shards: Iterable[Shard], taken: Container[str] = ()) -> list[Shard]:
+    """Name shards by their tiers. cicc sees the name, and must not run again for a new target."""
+    numbers: dict[str, Iterator[int]] = defaultdict(itertools.count)
+    named = []
+    for shard in shards:
+        stem = (
+            f"{shard.family.name}_{hashlib.sha256(' '.join(shard.tiers).encode()).hexdigest()[:8]}"
+        )
+        name = next(name for number in numbers[stem] if (name := f"{stem}_{number}") not in taken)
+        named.append(replace(shard, name=name))
+    return named
 
 
 def _cut(priced: Priced, count: int) -> Iterator[Shard]:
@@ -61,8 +56,8 @@ def _cut(priced: Priced, count: int) -> Iterator[Shard]:
         bounds = [*range(0, len(priced), size), len(priced)]
     else:
         bounds = _balanced_bounds(priced, count)
-    for index, (start, stop) in enumerate(pairwise(bounds)):
-        yield priced.shard(shard_name(group, index), start, stop)
+    for start, stop in itertools.pairwise(bounds):
+        yield priced.shard("", start, stop)
 
 
 def _balanced_bounds(priced: Priced, count: int) -> list[int]:

@@ -66,13 +66,9 @@ class Priced:
         return int(self.costs.file_bytes + size * self.costs.instantiation_bytes)
 
 
-def tier_count(group: Group) -> int:
-    return len({image.tier for image in group.images})
-
-
 def price(group: Group, measured: FamilyCosts | None, threads: int = 1) -> Priced:
     costs = measured or FamilyCosts()
-    tiers = tier_count(group)
+    tiers = len(group.tiers)
     cubins = group.cubins
     rounds = math.ceil(tiers / threads)
     threads = math.ceil(tiers / rounds) if tiers else 1  # no more than shorten the rounds

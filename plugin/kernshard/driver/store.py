@@ -1,0 +1,94 @@
+"""The outputs of steps, found by a digest of all that the step read.
+
+An entry is one file: its parts, each after its length, and then a digest of the key and all that.
+It gets its name only once it is whole, and one whose digest is wrong is taken for missing. So the
+store needs no lock, and holds nothing that ties it to a folder or a machine.
+"""
+
+import hashlib
+import os
+import re
+import secrets
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+_ENTRY = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]{8})?")
+_LENGTH_BYTES, _DIGEST_BYTES = 8, 32
+# A write takes moments, so a partial entry of this age was left by a build that was killed.
+_ABANDONED_SECONDS = 3600
+# The build needs the last of a disk more than the store does.
+_SPARED_BYTES = 1 << 26
+
+
+class Store:
+    def __init__(self, folder: Path, limit: int) -> None:
+        self.folder = folder
+        self._limit = limit
+        self._added = 0
+
+    def get(self, key: str) -> list[bytes] | None:
+        file = self._file(key)
+        try:
+            data = memoryview(file.read_bytes())
+        except OSError:
+            return None
+        if _seal(key, [data[:-_DIGEST_BYTES]]) != data[-_DIGEST_BYTES:]:
+            return None
+        with suppress(OSError):  # a store may be read-only
+            os.utime(file)
+        parts, rest = [], data[:-_DIGEST_BYTES]
+        while rest:
+            end = _LENGTH_BYTES + int.from_bytes(rest[:_LENGTH_BYTES], "little")
+            parts.append(bytes(rest[_LENGTH_BYTES:end]))
+            rest = rest[end:]
+        return parts
+
+    def put(self, key: str, parts: Sequence[bytes]) -> None:
+        """A build does without an entry that cannot be written."""
+        pieces = [p for part in parts for p in (len(part).to_bytes(_LENGTH_BYTES, "little"), part)]
+        size, file = sum(map(len, pieces)), self._file(key)
+        partial = file.with_suffix(f".{secrets.token_hex(4)}")
+        try:
+            file.parent.mkdir(exist_ok=True)
+            if size > min(self._limit, shutil.disk_usage(self.folder).free - _SPARED_BYTES):
+                return
+            with partial.open("wb") as stream:
+                stream.writelines([*pieces, _seal(key, pieces)])
+            partial.replace(file)
+        except OSError:
+            with suppress(OSError):
+                partial.unlink()
+        self._added += size
+        if self._added > self._limit // 10:
+            self.trim()
+
+    def trim(self, limit: int | None = None) -> None:
+        """Remove the entries that have gone unused for longest, until the rest fit."""
+        self._added = 0
+        room = self._limit if limit is None else limit
+        for used, size, file in sorted(self._entries(), reverse=True):
+            room -= size
+            is_abandoned = file.suffix and used < time.time() - _ABANDONED_SECONDS
+            if room < 0 or is_abandoned:
+                with suppress(OSError):
+                    file.unlink()
+
+    def _file(self, key: str) -> Path:
+        return self.folder / key[:2] / key
+
+    def _entries(self) -> Iterator[tuple[float, int, Path]]:
+        for file in self.folder.glob("[0-9a-f][0-9a-f]/*"):
+            if _ENTRY.fullmatch(file.name):
+                with suppress(OSError):  # another build has just removed it
+                    status = file.stat()
+                    yield status.st_mtime, status.st_size, file
+
+
+def _seal(key: str, pieces: Sequence[bytes | memoryview]) -> bytes:
+    digest = hashlib.sha256(key.encode())
+    for piece in pieces:
+        digest.update(piece)
+    return digest.digest()

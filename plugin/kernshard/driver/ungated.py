@@ -1,0 +1,49 @@
+"""Compiles a shard in a build that has no gate, and so no store."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from kernshard.driver.command import parse_command
+from kernshard.driver.compile import Compile, run_compile
+from kernshard.driver.digests import Digests
+from kernshard.driver.shard import Binutils, read_directive
+from kernshard.driver.steps import Context, Result, Step
+
+
+def compile_ungated(binutils: Binutils, words: list[str]) -> int:
+    """Returns the exit status."""
+    command = parse_command(words, Path(), os.environ)
+    if not read_directive(command, Path()):
+        os.execvp(words[0], words)
+    cores = len(os.sched_getaffinity(0))
+    planned = _planned_threads(Path(command.source))
+    threads = asyncio.Semaphore(max(planned, command.threads(cores)))
+
+    async def run(step: Step) -> Result:
+        async with threads:
+            env = {**os.environ, **step.variables}
+            done = await asyncio.to_thread(subprocess.run, step.words, env=env, capture_output=True)
+        return Result(exit_status(done.returncode), done.stdout, done.stderr)
+
+    context = Context(Path.cwd(), os.environ, run, Digests(), None, 0)
+    result = asyncio.run(run_compile(Compile(command, binutils, planned, cores), context))
+    sys.stdout.buffer.write(result.out)
+    sys.stderr.buffer.write(result.err)
+    return result.status
+
+
+def exit_status(code: int) -> int:
+    """As a shell tells of a signal."""
+    return code if code >= 0 else 128 - code
+
+
+def _planned_threads(source: Path) -> int:
+    with suppress(OSError, ValueError):
+        shards = json.loads((source.parents[1] / "plan.json").read_bytes())["shards"]
+        return next((int(s["threads"]) for s in shards if s["name"] == source.stem), 1)
+    return 1

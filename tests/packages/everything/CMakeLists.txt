@@ -1,0 +1,26 @@
+# Takes its values in every way that a build can. It has no family, so scikit-build-core builds it alone.
+cmake_minimum_required(VERSION 3.25)
+set(CMAKE_CUDA_ARCHITECTURES 80-real $ENV{CUDAARCHS})
+project(everything LANGUAGES CXX $ENV{LANGUAGE_OF_TEST})
+
+include(FetchContent)
+FetchContent_Declare(fetched URL "${CMAKE_SOURCE_DIR}/fetched.tar")
+FetchContent_MakeAvailable(fetched)
+set(CACHED 100 CACHE STRING "")
+add_custom_command(OUTPUT generated.h COMMAND sh "${CMAKE_SOURCE_DIR}/generate.sh" > generated.h)
+add_custom_target(stage ALL COMMAND ${CMAKE_COMMAND} -E copy_directory "${CMAKE_SOURCE_DIR}/data" data)
+
+add_executable(app main.cpp blob.cpp generated.h)
+if(CMAKE_CUDA_COMPILER_LOADED)
+  target_sources(app PRIVATE kernel.cu)
+endif()
+target_compile_definitions(app PRIVATE CACHED=${CACHED})
+set_property(SOURCE blob.cpp PROPERTY COMPILE_DEFINITIONS BLOB="${CMAKE_SOURCE_DIR}/blob.txt")
+target_include_directories(app PRIVATE early base "${CMAKE_BINARY_DIR}" "${fetched_SOURCE_DIR}")
+target_link_directories(app PRIVATE lib)
+target_link_libraries(app PRIVATE linked)
+# The build ID covers the symbol table, where nvcc names its temporary files.
+target_link_options(app PRIVATE LINKER:--build-id=none)
+set_target_properties(app PROPERTIES SKIP_BUILD_RPATH ON)
+install(TARGETS app DESTINATION .)
+install(DIRECTORY "${CMAKE_BINARY_DIR}/data" DESTINATION .)

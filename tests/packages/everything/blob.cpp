@@ -1,0 +1,1 @@
+asm(".section .rodata\n.incbin \"" BLOB "\"\n.text");

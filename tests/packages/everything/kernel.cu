@@ -1,0 +1,3 @@
+#include "kernel.cuh"
+
+void run(float* out) { launch<1>(out); }
