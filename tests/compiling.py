@@ -78,7 +78,7 @@ class Folder:
 
 def _without_module_ids(text):
     """nvcc itself makes these anew for each path, or each compile."""
-    text = re.sub(r"\d+(?=_GLOBAL__N_|_INTERNAL_)|(?<=__nv_static_)\d+", "", text)
+    text = re.sub(r"\d+(?=_GLOBAL__N_|_INTERNAL_|__device_stub__)|(?<=__nv_static_)\d+", "", text)
     return re.sub(r"_[0-9a-f]{8}_4_k_cu_[0-9a-f]{8}(?:_\d+?(?=6hidden|\D))?", "", text)
 
 

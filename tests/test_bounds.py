@@ -8,7 +8,7 @@ import pytest
 from support import ROOT, run
 from test_plan import family
 
-from kernshard import bounds
+from kernshard.core import bounds
 from kernshard.core.arch import parse_targets
 from kernshard.core.errors import KernshardError
 from kernshard.core.records import read_report

@@ -20,25 +20,35 @@ def parse(text, folder=Path(), **env):
     return parse_command(shlex.split(text), folder, env)
 
 
-@pytest.mark.parametrize(
-    ("text", "launcher", "language", "depfile"),
-    [
-        # As CMake, PyTorch, Meson, setuptools and a Makefile write them.
-        ("nvcc -forward-unknown-to-host-compiler -fPIC -MD -MT k.o -MF k.d -x cu -c k.cpp -o k.o", 0, "cu", "k.d"),
-        (
-            "sccache /opt/bin/nvcc --generate-dependencies-with-compile --dependency-output k.d "
-            "-ccbin g++ -c -c k.cu -o k.o --compiler-options \"'-fPIC'\" -O3 -std=c++17 "
-            "--expt-extended-lambda --ptxas-options=-v -gencode arch=compute_80,code=sm_80 --threads 4",
-            1, "cu", "k.d",
-        ),
-        ("ccache cc -Ik.p -fdiagnostics-color=always -Wall -MD -MQ k.o -MF k.d -o k.o -c k.c", 1, "c", "k.d"),
-        ("x86_64-linux-gnu-g++-12 -pthread -B /env/compat -Wp,-D_FORTIFY_SOURCE=2 -c k.cc -o k.o", 0, "c++", ""),
-        ("env CC=/usr/bin/gcc mpicxx -isystem /usr/include/c++ -x c++ -MMD -c k -ok.o", 2, "c++", "k.d"),
-        ("python -I run.py clang++ -c k.cpp -o k.o", 3, "c++", ""),
-        ("my-wrapper --generate-code=arch=compute_80,code=sm_80 --device-c k.cu --output-file k.o", 0, "cu", ""),
-    ],
-)  # fmt: skip
-def test_commands_as_builds_write_them(text, launcher, language, depfile):
+AS_BUILDS_WRITE_THEM = {
+    "nvcc -forward-unknown-to-host-compiler -fPIC -MD -MT k.o -MF k.d -x cu -c k.cpp -o k.o": (
+        0,
+        "cu",
+        "k.d",
+    ),
+    "sccache /opt/bin/nvcc --generate-dependencies-with-compile --dependency-output k.d "
+    "-ccbin g++ -c -c k.cu -o k.o --compiler-options \"'-fPIC'\" -O3 -std=c++17 --threads 4 "
+    "--expt-extended-lambda --ptxas-options=-v -gencode arch=compute_80,code=sm_80": (
+        1,
+        "cu",
+        "k.d",
+    ),
+    "ccache cc -Ik.p -fdiagnostics-color=always -MD -MQ k.o -MF k.d -o k.o -c k.c": (1, "c", "k.d"),
+    "x86_64-linux-gnu-g++-12 -B /env -Wp,-D_FORTIFY_SOURCE=2 -c k.cc -o k.o": (0, "c++", ""),
+    "env CC=/usr/bin/gcc mpicxx -isystem /usr/include/c++ -x c++ -MMD -c k -ok.o": (
+        2,
+        "c++",
+        "k.d",
+    ),
+    "python -I run.py clang++ -c k.cpp -o k.o": (3, "c++", ""),
+    "wrapper -gencode=arch=compute_80,code=sm_80 --device-c k.cu --output-file k.o": (0, "cu", ""),
+}
+"""Each with the length of its launcher, its language and its depfile."""
+
+
+@pytest.mark.parametrize(("text", "expected"), AS_BUILDS_WRITE_THEM.items(), ids=range(7))
+def test_commands_as_builds_write_them(text, expected):
+    launcher, language, depfile = expected
     command = parse(text)
     assert (len(command.launcher), command.language, command.depfile) == (
         launcher,

@@ -13,7 +13,6 @@ from kernshard.cli.tune.tiers import propose
 from kernshard.core.arch import Arch, parse_targets
 from kernshard.core.units import GIB, MIB
 from kernshard.shards.plan import make_plan
-from kernshard.shards.plan.describe import plan_json
 from kernshard.shards.plan.layouts import parse_layout
 from kernshard.shards.plan.timeline import shards_wall_time
 from kernshard.spec.costs import Costs, FamilyCosts, Seconds, read_costs
@@ -61,8 +60,6 @@ def test_keys_that_share_work_stay_together_and_heavy_ones_get_smaller_shards():
     shards = make_plan([gemm], FOR_80, 2, Costs(families={"gemm": heavy})).shards
     assert sorted(len(shard.keys) for shard in shards) == [5, 11]
     assert shards_wall_time(shards, 2) == 27
-
-
 
 
 def test_a_family_that_is_mostly_ptxas_stays_in_one_file_for_idle_cores_to_help():

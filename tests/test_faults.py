@@ -181,8 +181,6 @@ def test_a_plain_build_does_without_a_cut_plan_but_never_guesses_its_targets(pro
     assert f"error: {record}: " in project.configure(fails=True)
 
 
-
-
 @pytest.mark.cuda
 def test_a_toolkit_whose_copy_was_cut_short_is_completed(tmp_path):
     nvcc = assemble_toolkit(tmp_path)

@@ -49,8 +49,6 @@ def is_hog(process):
     return process.cmdline()[1:2] == ["-IS"] and process.memory_info().rss > 40 * MIB
 
 
-
-
 def test_jobs_that_need_four_times_the_budget_finish_and_then_stay_within_it(hungry):
     project = hungry(*[(200, 0.4)] * 8)
     env = {"KERNSHARD_JOBS": "8", "KERNSHARD_MEMORY": "460M"}
@@ -235,7 +233,7 @@ def test_progress_shows_on_the_terminal_even_under_pip(package):
     command = ["setsid", "--ctty", *pip]
     with subprocess.Popen(command, cwd=project.root, env=os.environ | env, **streams) as process:
         os.close(its_end)
-        with open(terminal, errors="replace") as screen:
+        with os.fdopen(terminal, errors="replace") as screen:
             line = next(line for line in screen if "kernshard: " in line)
             seen.touch()
             assert process.wait() == 0

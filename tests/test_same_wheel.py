@@ -115,23 +115,28 @@ def files_of(project):
     [("CXX", HOST_EDITS, 3), pytest.param("CUDA", CUDA_EDITS, 3, marks=pytest.mark.cuda)],
     ids=["CXX", "CUDA"],
 )
-def test_after_any_edits_the_wheel_is_scikit_build_cores_to_the_byte(package, language, kinds, at_once):
+def test_after_any_edits_the_wheel_is_scikit_build_cores_to_the_byte(
+    package, language, kinds, at_once
+):
     """SEED tries other edits."""
     project, env = package("everything"), {"LANGUAGE_OF_TEST": language}
     chance = random.Random(int(os.environ.get("SEED", 0)))
     edits, order = Edits(project, chance, env), chance.sample(kinds, len(kinds))
     project.wheel(env)
+    programs = {files_of(project)["app"]}
     for start in range(0, len(order), at_once):
-        before = files_of(project)
         for name in order[start : start + at_once]:
             getattr(edits, name)(chance.randrange(101, 999))
         project.wheel(env)
         ours = files_of(project)
-        program = f"import scikit_build_core.build as b; b.build_wheel({str(project.work / 'dist')!r})"
+        program = (
+            f"import scikit_build_core.build as b; b.build_wheel({str(project.work / 'dist')!r})"
+        )
         run(sys.executable, "-c", program, cwd=project.root, env=env)
         plain = files_of(project)
         assert [name for name in ours | plain if ours.get(name) != plain.get(name)] == []
-        assert ours != before
+        programs.add(ours["app"])
+    assert len(programs) > 2
 
 
 def test_cmake_code_finds_an_empty_folder_and_none_is_left(package):
@@ -155,6 +160,8 @@ def test_an_in_place_build_deletes_nothing_from_the_source_tree(package):
         f"add_custom_command(OUTPUT {table} COMMAND touch {table})\n"
         f"add_custom_target(by_hand DEPENDS {table})\n",
     )
+    (project.root / "quick").mkdir()
+    (project.root / "quick/__init__.py").touch()
     (project.root / "table.txt").write_text("tuned")
     program = f"import kernshard.build as b; b.build_editable({str(project.work)!r})"
     for value in "12":

@@ -24,7 +24,9 @@ def ran(report):
 
 
 @pytest.mark.network
-def test_no_frontend_and_no_path_makes_an_isolated_build_compile_again(package, wheelhouse, tmp_path):
+def test_no_frontend_and_no_path_makes_an_isolated_build_compile_again(
+    package, wheelhouse, tmp_path
+):
     def checkout(folder):
         project = package("quick", folder)
         project.edit("pyproject.toml", '["kernshard"]', '["kernshard", "nanobind"]')
@@ -32,8 +34,9 @@ def test_no_frontend_and_no_path_makes_an_isolated_build_compile_again(package, 
         project.append(
             "CMakeLists.txt",
             "execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --include_dir\n"
-            "  OUTPUT_VARIABLE folder OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)\n"
-            'file(WRITE ${folder}/here.h "__attribute__((used)) static char here[] = __FILE__;")\n'
+            "  OUTPUT_VARIABLE folder\n"
+            "  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)\n"
+            'file(WRITE ${folder}/here.h "[[gnu::used]] static char here[] = __FILE__;")\n'
             "target_include_directories(kernels PUBLIC ${folder})\n",
         )
         project.append("value.h", "#include <here.h>\n")
@@ -48,7 +51,16 @@ def test_no_frontend_and_no_path_makes_an_isolated_build_compile_again(package, 
             ["uv", "build", "--wheel", "--python", sys.executable, "-o", out],
             ["pip", "wheel", "--no-deps", "-w", out],
             ["build", "--installer", "uv", "-o", out],  # by way of the sdist
-            ["uv", "pip", "install", "--python", sys.executable, "--target", tmp_path / "site", "-e"],
+            [
+                "uv",
+                "pip",
+                "install",
+                "--python",
+                sys.executable,
+                "--target",
+                tmp_path / "site",
+                "-e",
+            ],
         ]
     ):
         run(sys.executable, "-m", *command, checkout(f"{number}/checkout").root, env=env)
@@ -83,9 +95,13 @@ def test_each_change_runs_only_the_steps_of_a_shard_that_it_reaches(package, tmp
     env["KERNSHARD_JOBS"] = "1"
     project.edit("src/blackwell.cuh", "template", "// a comment\n\ntemplate")
     assert ran(project.wheel(env)) == []
-    project.edit("src/blackwell.cuh", "<<<1, 1", "<<<2, 1")
+    project.edit("src/blackwell.cuh", "<<<1,", "<<<2,")
     assert ran(project.wheel(env)) == ["cicc compute_80", "cudafe++", "host", "isolate"]
-    assert ran(project.wheel(env | {"KERNSHARD_ARCHS": "80-real;86-real"})) == [*tail, "ptxas sm_86"]
+    assert ran(project.wheel(env | {"KERNSHARD_ARCHS": "80-real;86-real"})) == [
+        "cudafe++",
+        *tail,
+        "ptxas sm_86",
+    ]
     assert set(built_images(next(project.unpacked().rglob("*.so")))) == {"sm_80", "sm_86"}
 
 
@@ -116,14 +132,6 @@ def test_a_new_target_leaves_alone_the_families_that_it_does_not_affect(package)
     project = package("pruned")
     project.wheel({"KERNSHARD_ARCHS": "100a"})
     assert project.rebuilt({"KERNSHARD_ARCHS": "100a;120"}) == {"targets"}
-
-
-
-
-
-
-
-
 
 
 def test_a_first_build_that_is_killed_keeps_what_it_had_compiled(package):

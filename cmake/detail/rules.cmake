@@ -23,8 +23,7 @@ endfunction()
 
 # _kernshard_shell_words(<variable> <word>...)
 function(_kernshard_shell_words variable)
-  list(TRANSFORM ARGN REPLACE "([\"`\\\\])" "\\\\\\1")
-  list(TRANSFORM ARGN REPLACE "[$]" "\\\\$$")  # for the shell, and doubled for Ninja or Make
+  list(TRANSFORM ARGN REPLACE "([\"`$\\\\])" "\\\\\\1")
   list(JOIN ARGN "\" \"" words)
   set(${variable} "\"${words}\"" PARENT_SCOPE)
 endfunction()
@@ -36,6 +35,10 @@ function(_kernshard_prefix_rule property prefix)
   get_property(own ${ARGN} PROPERTY ${property})
   if(own MATCHES "^ *[A-Za-z_][A-Za-z0-9_]*=")  # which only a shell would understand
     set(own "env ${own}")
+  endif()
+  # Ninja and Make both read $$ as $, but under Make a link is run by CMake itself.
+  if(CMAKE_GENERATOR MATCHES "Ninja" OR NOT property STREQUAL "RULE_LAUNCH_LINK")
+    string(REPLACE "$" "$$" prefix "${prefix}")
   endif()
   set_property(${ARGN} PROPERTY ${property} "${prefix} ${own}")
 endfunction()

@@ -11,6 +11,7 @@ jobs:
     runs-on: ubuntu-latest
     env:
       CMAKE_CUDA_ARCHITECTURES: "80;90"
+      KERNSHARD_CACHE_SIZE: 2G
       KERNSHARD_REPORT_DIR: report
       PIP_FIND_LINKS: wheels # holds Kernshard's wheel, since it is not on PyPI
     steps:
@@ -23,8 +24,19 @@ jobs:
           path: baseline.json
           key: kernshard-baseline-${{ github.sha }}
           restore-keys: kernshard-baseline-
+      - uses: actions/cache/restore@v4
+        with:
+          path: ~/.cache/kernshard/store
+          key: kernshard-store-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: kernshard-store-
       - run: pip install wheels/kernshard-*.whl
       - run: pip wheel --no-deps --wheel-dir dist .
+        timeout-minutes: 330 # less than the job may take, so that the store is still saved
+      - uses: actions/cache/save@v4
+        if: ${{ always() }}
+        with:
+          path: ~/.cache/kernshard/store
+          key: kernshard-store-${{ github.run_id }}-${{ github.run_attempt }}
       - name: Report
         if: ${{ !cancelled() }}
         run: |

@@ -83,9 +83,11 @@ class _Compile:
 
     async def run(self) -> Result | None:
         context, host = self._context, self._listing.host
+        if any(map(self._reads_other_files, self._tools)):
+            return None
         (context.folder / host.source).touch()  # clang answers only for a file that exists
         compiler = await ask_host_compiler(host, context, self._host.variables)
-        if compiler is None or any(map(self._reads_other_files, self._tools)):
+        if compiler is None:
             return None
         preprocessing = [*self._preprocessing, *([self._stub_headers()] if context.store else [])]
         await together(self._preprocess(step, compiler) for step in preprocessing)
@@ -200,7 +202,8 @@ class _Compile:
             return False
         stubs = (self._context.folder / self._scratch).glob("*.stub.c")
         markers = {found[:2] for stub in stubs for found in MARKER.findall(stub.read_bytes())}
-        return any(b"%b:%b:" % (name, line) in result.err for line, name in markers if line != b"1")
+        places = (b"%b:%b:" % (name, line) for line, name in markers if b".stub.c" not in name)
+        return any(place in result.err for place in places)
 
     def _write_depfile(self) -> None:
         command = self._command

@@ -89,7 +89,7 @@ class Scheduler:
             self._failed_at = self.now()
         if job.started is None and outcome != "failed":
             return None
-        self.records.append(job.record(outcome, job.started or self.now(), self.now(), job.ended))
+        self.records.append(job.record(outcome, self.now(), job.ended))
         return self.records[-1]
 
     def enqueue(self, job: OpenJob, step: Step, at_least: int = 0, kills: int = 0) -> Ticket:
@@ -135,7 +135,7 @@ class Scheduler:
         else:
             job.ended.append(ticket)
             return None
-        self.records.append(job.record(outcome, ticket.started, ticket.finished, [ticket]))
+        self.records.append(job.record(outcome, ticket.finished, [ticket]))
         return self.enqueue(job, ticket.step, max(ticket.at_least, needs), kills)
 
     def withdraw(self, ticket: Ticket) -> None:

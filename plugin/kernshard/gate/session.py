@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timezone
+from functools import partial
 from pathlib import Path
 
 from kernshard.core.machine import memory_gauge, usable_cores
@@ -91,7 +92,7 @@ def gated(
             Server(
                 services,
                 (lambda: None) if quiet else progress.tick,
-                is_wanted or (lambda: os.getppid() == parent),
+                is_wanted or partial(_interrupt_if_orphaned, parent),
             )
         )
         variables = {
@@ -103,3 +104,11 @@ def gated(
         yield Session(
             spec, build_dir, datetime.now(timezone.utc), scheduler, server, caches, variables
         )
+
+
+def _interrupt_if_orphaned(parent: int) -> bool:
+    """Ending the gate alone would leave the build waiting for its custom commands."""
+    if os.getppid() != parent:
+        os.kill(os.getpid(), signal.SIGTERM)
+        return False
+    return True

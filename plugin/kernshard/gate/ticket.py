@@ -40,7 +40,7 @@ class OpenJob:
     def seconds_done(self) -> float:
         return sum(ticket.finished - ticket.started for ticket in self.ended)
 
-    def record(self, outcome: Outcome, start: float, end: float, tickets: list["Ticket"]) -> Job:
+    def record(self, outcome: Outcome, end: float, tickets: list["Ticket"]) -> Job:
         """The report's row for these steps of it."""
         work, is_measured = self.work, all(ticket.is_measurable for ticket in tickets)
         cpu = [ticket.cpu for ticket in tickets if ticket.cpu is not None]
@@ -48,11 +48,11 @@ class OpenJob:
         is_listed = work.kind == "compile" and is_measured
         return Job(
             source=work.source,
-            start=round(start, 3),
+            start=round(min((ticket.started for ticket in tickets), default=end), 3),
             end=round(end, 3),
             cpu_seconds=round(sum(cpu), 3) if is_measured and len(cpu) == len(tickets) else None,
             peak_bytes=peak or None if is_measured else None,
-            queued=round(self.queued, 3),
+            queued=round(min((ticket.queued for ticket in tickets), default=end), 3),
             kind=work.kind,
             outcome=outcome,
             library=work.library,

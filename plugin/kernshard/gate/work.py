@@ -72,9 +72,9 @@ class Describer:
             source, library, words = source.removesuffix(".") or "a custom command", "", [":"]
         file = Path(os.path.normpath(Path(cwd, source)))
         env = {os.fsdecode(name): os.fsdecode(value) for name, value in variables.items()}
-        binutils, words = split_launcher(words)
-        command = parse_command(words, Path(cwd), env)
         is_compile = kind == "compile"
+        binutils, words = split_launcher(words) if is_compile else (None, words)
+        command = parse_command(words, Path(cwd), env)
         shard = self._shards_beside(file).get(file.stem) if is_compile else None
         options = self._options(command) if is_compile else ""
         return Work(

@@ -5,9 +5,9 @@ pip, build and uv install the build requirements into a new folder each time. It
 """
 
 import re
+import sys
 from pathlib import Path
 
-import kernshard
 from kernshard.driver.paths import make_link
 
 PACKAGES_LINK = "kernshard/packages.link"
@@ -16,8 +16,9 @@ _TEMPORARY = re.compile(r".*/(?:(?:pip-)?build-env-[a-z0-9_]{8}|builds-v\d+/\.tm
 
 def link_temporary_folders(build_dir: Path) -> dict[str, Path]:
     """Each folder with its link. Where the packages lie in it differs by Python and frontend."""
-    packages = str(Path(kernshard.__file__).parents[1])
-    if not (environment := _TEMPORARY.match(packages)):
-        return {}
-    links = {environment[0]: "kernshard/environment.link", packages: PACKAGES_LINK}
+    links = {}
+    for entry in sys.path:
+        # The packages that `build-system.requires` names are where Kernshard is.
+        if (environment := _TEMPORARY.match(entry)) and Path(entry, "kernshard").is_dir():
+            links = {environment[0]: "kernshard/environment.link", entry: PACKAGES_LINK}
     return {root: make_link(build_dir.resolve() / link, Path(root)) for root, link in links.items()}
