@@ -1,4 +1,7 @@
-"""What the gate adds to a build of many C++ files. Usage: overhead.py FILES FUNCTIONS ROUNDS"""
+"""What Kernshard adds to a cold build of files that have nothing to gain.
+
+Usage: overhead.py cpp|cu FILES FUNCTIONS ROUNDS
+"""
 
 import os
 import sys
@@ -7,18 +10,33 @@ from harness import cold_build, scratch_folder, write_project
 
 from kernshard.core.machine import usable_cores
 
-files, functions, rounds = map(int, sys.argv[1:])
-FUNCTION = "int f{0}(std::vector<int>& v) {{ std::sort(v.begin(), v.end(), [](int a, int b) {{ return a % {1} < b % {1}; }}); return v[0]; }}\n"  # noqa: E501
+suffix = sys.argv[1]
+files, functions, rounds = map(int, sys.argv[2:])
+LANGUAGE, HEADERS, FUNCTION = {
+    "cpp": (
+        "CXX",
+        "#include <algorithm>\n#include <vector>\n",
+        "int f{0}(std::vector<int>& v) {{ std::sort(v.begin(), v.end(), "
+        "[](int a, int b) {{ return a % {1} < b % {1}; }}); return v[0]; }}\n",
+    ),
+    "cu": (
+        "CUDA",
+        "#include <cub/block/block_radix_sort.cuh>\n",
+        "__global__ void f{0}(int (*v)[{1}]) {{ "
+        "cub::BlockRadixSort<int, 128, {1}>().Sort(v[threadIdx.x]); }}\n",
+    ),
+}[suffix]
 
 with scratch_folder() as scratch:
     project = scratch / "project"
     write_project(
-        project, "project(p CXX)\nfile(GLOB all *.cpp)\nadd_library(all_files SHARED ${all})"
+        project,
+        f"set(CMAKE_CUDA_ARCHITECTURES 80)\nproject(p {LANGUAGE})\n"
+        f"file(GLOB all *.{suffix})\nadd_library(all_files SHARED ${{all}})",
     )
     for file in range(files):
         body = "".join(FUNCTION.format(f"{file}_{n}", n + 3) for n in range(functions))
-        headers = "#include <algorithm>\n#include <vector>\n" if functions else ""
-        (project / f"file{file}.cpp").write_text(headers + body)
+        (project / f"file{file}.{suffix}").write_text(HEADERS * bool(functions) + body)
 
     jobs = usable_cores()
     times = {"scikit_build_core.build": [], "kernshard.build": []}

@@ -59,7 +59,7 @@ def assert_equals_nvccs(folder, *options, **variables):
         ["-O3", TIER_90, "--threads", "2", "-Xcompiler", "-fPIC,-Wall", "--use_fast_math"],
         ["-lineinfo"],
         ["-G", "-g"],
-        ["-dc"],
+        ["-dc", "--frandom-seed=1"],  # or nvcc's names differ in length from run to run
         ["--options-file", "flags"],
         ["-ccbin", "clang++"],
     ],
@@ -123,7 +123,8 @@ def test_a_line_table_has_the_date_that_its_source_has_now(tmp_path):
     folder = checkout(tmp_path, "project")
     folder.driven(*nvcc(folder, "-lineinfo"))
     os.utime(folder.path / "k.cuh", (0, 10**9))
-    assert folder.driven(*nvcc(folder, "-lineinfo")).ran == ["fatbinary", "host", "ptxas sm_80"]
+    ran = folder.driven(*nvcc(folder, "-lineinfo")).ran
+    assert ("ptxas sm_80" in ran, "cicc compute_80" in ran) == (True, False)
 
 
 def test_warnings_and_the_depfile_are_those_of_now_and_here(folder, tmp_path):

@@ -28,7 +28,7 @@ from kernshard.driver.steps import (
     joined,
     together,
 )
-from kernshard.driver.text import MARKER, Reach, Text, read_text
+from kernshard.driver.text import Reach, Text, marked_places, read_text
 
 _FILE_NAME, _PATH_NAME, _SEED = "--orig_src_file_name", "--orig_src_path_name", "--frandom-seed"
 _FIRST_WITH_SEED = (12, 9)
@@ -201,9 +201,8 @@ class _Compile:
         if not result.err or not self._context.reused or self._reach == Reach.PLACES:
             return False
         stubs = (self._context.folder / self._scratch).glob("*.stub.c")
-        markers = {found[:2] for stub in stubs for found in MARKER.findall(stub.read_bytes())}
-        places = (b"%b:%b:" % (name, line) for line, name in markers if b".stub.c" not in name)
-        return any(place in result.err for place in places)
+        places = (place for stub in stubs for place in marked_places(stub.read_bytes()))
+        return any(os.fsencode(place) in result.err for place in places if ".stub.c" not in place)
 
     def _write_depfile(self) -> None:
         command = self._command

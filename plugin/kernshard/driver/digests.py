@@ -29,6 +29,12 @@ def file_digest(file: Path | str) -> str:
     return digest.hexdigest()
 
 
+def within(folder: Path, names: Iterable[str]) -> list[str]:
+    """Their full paths. A compile reads hundreds of files, for which pathlib is too slow."""
+    start = f"{folder}/"
+    return [name if name.startswith("/") else start + name for name in names]
+
+
 def last_change_ns(files: Iterable[str]) -> float:
     """By the time that no program can set back. A file that is gone has only just changed."""
     try:
@@ -45,14 +51,17 @@ class Digests:
         self._programs: dict[tuple[object, ...], str] = {}
         self._one_at_a_time = threading.RLock()
 
+    def sources(self, folder: Path, names: Iterable[str]) -> str:
+        return digest_of("".join(map(self.source, within(folder, names))))
+
     def source(self, file: str) -> str:
-        """Of a source file or a header. It is empty if there is none."""
+        """Of a source file or a header. It is a dash if there is none."""
         try:
             if (state := _state(file)) not in self._sources:
                 text = _INCLUDE_BY_PATH.sub(b"\n#include", Path(file).read_bytes())
                 self._sources[state] = hashlib.sha256(text).hexdigest()
         except OSError:
-            return ""
+            return "-"
         return self._sources[state]
 
     def data(self, file: Path | str) -> str:

@@ -13,7 +13,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from kernshard.driver.command import Command, spelled
-from kernshard.driver.digests import digest_of
+from kernshard.driver.digests import digest_of, within
 from kernshard.driver.options import Role
 from kernshard.driver.reuse import Key, reused
 from kernshard.driver.steps import HOST, PREPROCESS, QUERY, Context, Result, Step
@@ -80,7 +80,7 @@ async def ask_host_compiler(
 def names_a_file(word: str, folder: Path) -> bool:
     """Whether a tool may read a file because of this argument."""
     value = word.rpartition("=")[2].removeprefix("@")
-    return not value.startswith("-") and os.path.isfile(os.path.join(folder, value))  # noqa: PTH113, PTH118
+    return not value.startswith("-") and os.path.isfile(*within(folder, [value]))
 
 
 async def compile_host(command: Command, context: Context, scratch: str) -> Result | None:

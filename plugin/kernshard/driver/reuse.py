@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernshard.driver.digests import digest_of, last_change_ns
+from kernshard.driver.digests import digest_of, last_change_ns, within
 from kernshard.driver.steps import Context, Result
 from kernshard.driver.store import Store
 from kernshard.driver.text import Reach, Text
@@ -88,7 +88,7 @@ def _restore(store: Store, key: Key, files: list[Path], env: Mapping[str, str]) 
 
 def _keep(store: Store, key: Key, files: list[Path], result: Result, context: Context) -> None:
     """Messages are stored without their paths, and if they had any, for these very lines."""
-    read = {os.path.join(context.folder, name) for t in key.texts for name in t.files}  # noqa: PTH118
+    read = within(context.folder, {name for text in key.texts for name in text.files})
     if last_change_ns(read) > context.started_ns or b"\0" in result.out + result.err:
         return
     messages = [_without_paths(text, key) for text in (result.out, result.err)]

@@ -1,7 +1,6 @@
 """What a finished compile read and wrote."""
 
 import mmap
-import os
 import struct
 from collections import Counter
 from pathlib import Path
@@ -36,5 +35,4 @@ def fingerprint(work: Work, digests: Digests) -> str | None:
     """Equal for equal inputs and options, wherever the files are."""
     depfile = work.command.depfile
     files = read_depfile(work.folder / depfile) if depfile else []
-    contents = [digests.source(os.path.join(work.folder, name)) for name in files]  # noqa: PTH118 - quicker
-    return digest_of(work.options, contents)[:16] if files else None
+    return digest_of(work.options, digests.sources(work.folder, files))[:16] if files else None

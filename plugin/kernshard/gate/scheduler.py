@@ -11,7 +11,7 @@ import psutil
 
 from kernshard.core.machine import usable_cores
 from kernshard.core.records import Job, Outcome
-from kernshard.driver.steps import PREPROCESS, QUERY, WHOLE, Step
+from kernshard.driver.steps import HOST, PREPROCESS, QUERY, WHOLE, Step
 from kernshard.gate.caches import Caches
 from kernshard.gate.client import kill_group
 from kernshard.gate.estimates import Estimator
@@ -198,7 +198,8 @@ class Scheduler:
     def _rank(self) -> None:
         """Jobs go longest first, after those of unknown length, and what has begun goes on.
 
-        Near the end every cicc goes before the other steps, which can then fill the cores evenly.
+        Near the end every cicc goes first, and the host compiler's last step of a CUDA file last.
+        Short steps then fill the cores evenly, and no file is left to finish alone.
         """
         long_ones = [t for t in self.waiting if t.job.work.is_cuda and t.step.tool in _UP_TO_CICC]
         is_near_end = len(long_ones) <= 2 * self.jobs
@@ -208,10 +209,10 @@ class Scheduler:
                 level = 0
             elif job.work.kind != "compile":  # others wait for these
                 level = 1
-            elif is_near_end:
-                level = 2 if ticket in long_ones else 3
+            elif ticket in long_ones if is_near_end else has_begun:
+                level = 2
             else:
-                level = 2 if has_begun else 3
+                level = 4 if has_begun and ticket.step.tool == HOST else 3
             job.expected_seconds = self.estimator.seconds(job.work)
             length = job.expected_seconds or math.inf
             ticket.rank = (level, -length, job.order, ticket.queued)
