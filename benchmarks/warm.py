@@ -1,7 +1,9 @@
 """Isolated builds after everyday changes, beside scikit-build-core with ccache and with sccache.
 
-The other sides get the same shards and tiers, a build folder that is kept, and CUTLASS at a path
-that stays. Kernshard gets CUTLASS as a build requirement, in a new folder for every build.
+The other sides get the same shards, a build folder that is kept, and CUTLASS at a path that stays.
+Nothing of Kernshard's runs around their compiles. ccache gets the tiers too, and sccache, which
+fails on them, Kernshard's best layout without. Kernshard gets CUTLASS as a build requirement, in a
+new folder for every build.
 """
 
 import argparse
@@ -18,6 +20,7 @@ from statistics import geometric_mean
 import psutil
 from harness import ROOT, scratch_folder, timed
 
+from kernshard.adapters.cmake.configure import LAYOUT
 from kernshard.core.records import read_report
 from kernshard.driver.toolchain.wheels import cutlass_root
 
@@ -54,6 +57,7 @@ class Side:
             "KERNSHARD_REPORT_DIR": self.folder,
             "TMPDIR": self.folder / "tmp",
             "UV_NATIVE_TLS": 1,
+            "PIP_COMPILE": "false",  # it takes longer than most of these builds
             **dict.fromkeys(("PIP_FIND_LINKS", "UV_FIND_LINKS"), self.wheels),
             **({} if self.is_ours else self._with_cache()),
         }
@@ -65,6 +69,7 @@ class Side:
             **{f"CMAKE_{n}_COMPILER_LAUNCHER": shutil.which(self.name) for n in ("CUDA", "CXX")},
             "CMAKE_ARGS": "-DKERNSHARD_GATE=OFF",
             "KERNSHARD_STORE": 0,
+            LAYOUT: "no-tiers" if self.name == "sccache" else "kernshard",
             "KERNSHARD_JOBS": cores,  # so that they have the same files at any job count
             "CMAKE_BUILD_PARALLEL_LEVEL": cores,
             "CUDAFLAGS": f"--threads={cores}",
@@ -101,6 +106,8 @@ class Side:
             edit(spec, '"Identity", "ReLu", "GELU_taylor", "SiLu"', '"ReLu"')
         if not self.is_ours:
             edit(spec, '"kernshard.build"', '"scikit_build_core.build"')
+            no_launcher = "set_property(TARGET kernels PROPERTY _KERNSHARD_LAUNCHER env)"
+            edit(project / "library.cmake", "file(", f"{no_launcher}\nfile(")
         spec.write_text(spec.read_text() + '\n[tool.scikit-build]\nsdist.exclude = ["build"]\n')
         return project
 

@@ -113,6 +113,11 @@ def test_without_the_store_nothing_is_read_from_it_or_written(package):
     assert len(project.rebuilt({"KERNSHARD_STORE": "0"})) == 3
 
 
+def test_the_report_names_an_option_that_keeps_compiles_out_of_the_store(package):
+    notes = package("quick").wheel({"CXXFLAGS": "-fstack-usage"}).notes
+    assert notes == ["3 compiles cannot be stored, for the unknown option -fstack-usage"]
+
+
 def test_a_new_axis_value_compiles_only_its_own_shard_and_the_dispatch(package):
     project = package("plain_cxx")
     project.edit("pyproject.toml", "shard-size = 4\n", "")

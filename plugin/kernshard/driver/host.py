@@ -100,7 +100,7 @@ async def compile_host(command: Command, context: Context, scratch: str) -> Resu
         return (context.folder / command.depfile).read_bytes() if command.depfile else b""
 
     # The compiler expands macros in some pragmas, which the preprocessor leaves as they are.
-    macros = [option.words for option in command.having(Role.MACRO) if option.value]
+    macros = spelled(command.having(Role.MACRO))
     fixed = (compiler.digest, macros, Path(command.source).name)
     key = Key(fixed, [text], max(compiler.reach, Reach.LINES), spelled(command.options))
     listed = listed_files()

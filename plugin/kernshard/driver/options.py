@@ -15,7 +15,7 @@ class Role(Enum):
     COMPILE = auto()
     """Asks for an object file."""
     PATH = auto()
-    """A file or folder for the preprocessor."""
+    """A file or folder for the preprocessor, or another name for a folder."""
     MACRO = auto()
     """Anything else that the preprocessor alone heeds."""
     DEPFILE = auto()
@@ -87,7 +87,8 @@ GCC = Dialect(
             Role.COMPILE: "-c",
             Role.DEPFILE: "-MD -MMD -MP",
             Role.UNKNOWN: r"-Winvalid-pch -Wl,.* -Wa,(?!--noexecstack$).* -Wp,(?!-[DU][^,]*$).*",
-            Role.MACRO: r"-Wp,.* -nostdinc(\+\+)? -f(macro|file|debug)-prefix-map=.*",
+            Role.MACRO: r"-Wp,.* -nostdinc(\+\+)?",
+            Role.PATH: "-f(macro|file|debug)-prefix-map=.*",
             Role.PLACES: r"""
                 -g(gdb)?[1-3]? -gdwarf(-\d)? -gz(=\w+)? -gline-tables-only -g(no-)?column-info
                 -flto(=\w+)? -ffat-lto-objects -fsanitize(-recover|-trap)?=[a-z,-]+""",

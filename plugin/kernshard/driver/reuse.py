@@ -87,13 +87,12 @@ def _restore(store: Store, key: Key, files: list[Path], env: Mapping[str, str]) 
 
 
 def _keep(store: Store, key: Key, files: list[Path], result: Result, context: Context) -> None:
-    """Messages are stored without their paths, and if they had any, for these very lines."""
+    """Messages are stored without their paths, and for these very lines."""
     read = within(context.folder, {name for text in key.texts for name in text.files})
     if last_change_ns(read) > context.started_ns or b"\0" in result.out + result.err:
         return
     messages = [_without_paths(text, key) for text in (result.out, result.err)]
-    shows_lines = messages != [result.out, result.err]
-    reach = max(key.least_reach, Reach.LINES if shows_lines else Reach.TOKENS)
+    reach = max(key.least_reach, Reach.LINES if any(messages) else Reach.TOKENS)
     store.put(key.digest(reach, context.env), [*messages, *map(Path.read_bytes, files)])
 
 

@@ -71,20 +71,21 @@ class Store:
         room = self._limit if limit is None else limit
         for used, size, file in sorted(self._entries(), reverse=True):
             room -= size
-            is_abandoned = file.suffix and used < time.time() - _ABANDONED_SECONDS
-            if room < 0 or is_abandoned:
+            is_partial = file.rpartition("/")[2].count(".")
+            if room < 0 or (is_partial and used < time.time() - _ABANDONED_SECONDS):
                 with suppress(OSError):
-                    file.unlink()
+                    Path(file).unlink()
 
     def _file(self, key: str) -> Path:
         return self.folder / key[:2] / key
 
-    def _entries(self) -> Iterator[tuple[float, int, Path]]:
-        for file in self.folder.glob("[0-9a-f][0-9a-f]/*"):
-            if _ENTRY.fullmatch(file.name):
-                with suppress(OSError):  # another build has just removed it
-                    status = file.stat()
-                    yield status.st_mtime, status.st_size, file
+    def _entries(self) -> Iterator[tuple[float, int, str]]:
+        """When each was last used, its size and its path."""
+        for folder in self.folder.glob("[0-9a-f][0-9a-f]"):
+            with suppress(OSError), os.scandir(folder) as files:
+                for file in (file for file in files if _ENTRY.fullmatch(file.name)):
+                    with suppress(OSError):  # another build has just removed it
+                        yield file.stat().st_mtime, file.stat().st_size, file.path
 
 
 def _seal(key: str, pieces: Sequence[bytes | memoryview]) -> bytes:

@@ -7,10 +7,12 @@ from pathlib import Path
 from kernshard.core.machine import usable_cores
 from kernshard.core.planned import library_plans
 from kernshard.core.records import VERSION, Job, Report, Status
+from kernshard.core.units import count
 from kernshard.gate.oversize import oversize_notes
 from kernshard.gate.session import Session
 
 _MEMORY_POINTS = 1500
+_OPTIONS_NAMED = 3
 
 
 def report_of(session: Session, status: Status, wheel: Path | None) -> Report:
@@ -43,6 +45,10 @@ def report_of(session: Session, status: Status, wheel: Path | None) -> Report:
         notes=[
             *dict.fromkeys(n for plan in plans for n in plan.warnings),
             *session.caches.account(jobs),
+            *(
+                f"{count(number, 'compile')} cannot be stored, for the unknown option {option}"
+                for option, number in session.unknown_options.most_common(_OPTIONS_NAMED)
+            ),
             *(oversize_notes(session.build_dir, families) if link_failed else ()),
         ],
         budgets=session.spec.budgets,

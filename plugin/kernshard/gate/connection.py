@@ -7,8 +7,9 @@ import os
 import re
 import signal
 import time
+from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from kernshard.core.errors import KernshardError, messages_of
 from kernshard.core.records import Job, Outcome
 from kernshard.driver.compile import Compile, run_compile
 from kernshard.driver.digests import Digests
+from kernshard.driver.options import Role
 from kernshard.driver.steps import PREPROCESS, QUERY, WHOLE, Context, Result, Step, together
 from kernshard.driver.store import Store
 from kernshard.gate.caches import Caches
@@ -55,6 +57,8 @@ class Services:
     store: Store | None
     scratch: str
     cores: int
+    unknown_options: Counter[str] = field(default_factory=Counter)
+    """How many compiles each has kept out of the store."""
 
 
 class Connection:
@@ -182,6 +186,9 @@ class Connection:
         if work.kind == "compile":
             only_preprocessed = all(t.step.tool in (QUERY, PREPROCESS) for t in job.ended)
             row.cached, row.reused = only_preprocessed or self._is_cache_hit, reused
+            if self._services.store and not work.command.launcher:
+                unknown = work.command.having(Role.UNKNOWN)
+                self._services.unknown_options.update({" ".join(o.words) for o in unknown})
             row.fingerprint = fingerprint(work, self._services.digests)
             if row.cpu_seconds is not None and not row.cached and not reused:
                 self._scheduler.estimator.learn_seconds(work, job.seconds_done)

@@ -198,11 +198,12 @@ class Scheduler:
     def _rank(self) -> None:
         """Jobs go longest first, after those of unknown length, and what has begun goes on.
 
-        Near the end every cicc goes first, and the host compiler's last step of a CUDA file last.
-        Short steps then fill the cores evenly, and no file is left to finish alone.
+        Near the end every cicc goes first, and until another command arrives, each CUDA file's
+        host compiler goes last. Short steps then fill the cores, and no file finishes alone.
         """
         long_ones = [t for t in self.waiting if t.job.work.is_cuda and t.step.tool in _UP_TO_CICC]
         is_near_end = len(long_ones) <= 2 * self.jobs
+        last_arrival = self.open_jobs[-1].queued
         for ticket in self.waiting:
             job, has_begun = ticket.job, ticket.job.started is not None
             if has_begun and not job.work.is_cuda:
@@ -212,7 +213,8 @@ class Scheduler:
             elif ticket in long_ones if is_near_end else has_begun:
                 level = 2
             else:
-                level = 4 if has_begun and ticket.step.tool == HOST else 3
+                is_last = has_begun and ticket.step.tool == HOST and ticket.queued > last_arrival
+                level = 4 if is_last else 3
             job.expected_seconds = self.estimator.seconds(job.work)
             length = job.expected_seconds or math.inf
             ticket.rank = (level, -length, job.order, ticket.queued)

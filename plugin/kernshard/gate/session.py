@@ -6,6 +6,7 @@ import signal
 import sys
 import tempfile
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -37,6 +38,7 @@ class Session:
     scheduler: Scheduler
     server: Server
     caches: Caches
+    unknown_options: Counter[str]
     env: dict[str, str]
     """What the build's commands need in order to find the gate."""
 
@@ -102,7 +104,14 @@ def gated(
             "_KERNSHARD_CLIENT": str(py_compile.compile(client.__file__, f"{scratch}/client.pyc")),
         }
         yield Session(
-            spec, build_dir, datetime.now(timezone.utc), scheduler, server, caches, variables
+            spec,
+            build_dir,
+            datetime.now(timezone.utc),
+            scheduler,
+            server,
+            caches,
+            services.unknown_options,
+            variables,
         )
 
 

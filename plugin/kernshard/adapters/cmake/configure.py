@@ -96,7 +96,7 @@ def configure(
             inputs += family.sources.independence.inputs
     library = Library(name, names, tuple(dict.fromkeys(inputs)), launcher)
     for orphan in synchronize(folder, generate(library, plan)):
-        for stale in objects.rglob(f"{orphan.name}.o*"):
+        for stale in filter(Path.is_file, objects.rglob(f"{orphan.name}.o*")):
             stale.unlink()
     kept = {v: env[v] for group in _REMEMBERED for v in group if env.get(v)}
     write_if_changed(memory, json.dumps(kept))
