@@ -8,8 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kernshard.driver.depfile import read_depfile
-from kernshard.driver.digests import Digests
-from kernshard.driver.text import read_text
+from kernshard.driver.scan import scan
 
 COMPILE = ("-c", "a.cpp", "-o", "a.o")
 
@@ -166,7 +165,7 @@ def tokens_of(folder, text):
     folder.write("s.h", "#pragma GCC system_header\n#define S(x) extern int x;\n")
     folder.write("a.cpp", text)
     assert folder.plain("g++", "-E", "a.cpp", "-o", "a.ii").status == 0
-    return read_text(folder.path / "a.ii", folder.path, Digests(), False).digests[0]
+    return scan(folder.read("a.ii")).tokens
 
 
 @settings(max_examples=40)

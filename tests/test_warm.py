@@ -75,6 +75,9 @@ def test_each_change_runs_only_the_steps_of_a_shard_that_it_reaches(package, tmp
         project = package("pruned", folder)
         project.edit("pyproject.toml", 'tiers = ["100a"]', 'tiers = ["80"]')
         project.edit("src/module.cpp", "HAS_TIER(100a)", "HAS_TIER(80)")
+        project.append(
+            "src/blackwell.cuh", "#include <regex>  // enough text to be scanned apart\n"
+        )
         return project
 
     project, env = checkout("first"), {"KERNSHARD_ARCHS": "80-real", "KERNSHARD_JOBS": "1"}

@@ -17,6 +17,7 @@ from kernshard.driver.dryrun import Listing, read_listing
 from kernshard.driver.host import HostCompiler, ask_host_compiler, names_a_file
 from kernshard.driver.options import Role
 from kernshard.driver.reuse import Key, reused
+from kernshard.driver.scan import marked_places
 from kernshard.driver.steps import (
     HOST,
     PREPROCESS,
@@ -28,7 +29,7 @@ from kernshard.driver.steps import (
     joined,
     together,
 )
-from kernshard.driver.text import Reach, Text, marked_places, read_text
+from kernshard.driver.text import Reach, Text, read_text
 
 _FILE_NAME, _PATH_NAME, _SEED = "--orig_src_file_name", "--orig_src_path_name", "--frandom-seed"
 _FIRST_WITH_SEED = (12, 9)
@@ -103,12 +104,9 @@ class _Compile:
         return joined([*self.results(self._preprocessing), made])
 
     async def _preprocess(self, step: Step, compiler: HostCompiler) -> None:
-        context = self._context
         self._results[step.writes] = await self._run(step)
-        file = context.folder / step.writes[0]
-        self._texts[step.writes[0]] = await asyncio.to_thread(
-            read_text, file, context.folder, context.digests, compiler.is_clang
-        )
+        [name] = step.writes
+        self._texts[name] = await read_text(name, self._context, compiler.is_clang)
 
     async def _run_tools(self) -> Result:
         done = {step.writes: asyncio.Event() for step in self._tools}

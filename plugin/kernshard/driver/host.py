@@ -92,9 +92,7 @@ async def compile_host(command: Command, context: Context, scratch: str) -> Resu
     words = (*_preprocessing(command, compiler), "-o", preprocessed)
     if (await context.run(Step(PREPROCESS, words))).status:
         return None  # the compiler says best what is wrong
-    text = await asyncio.to_thread(
-        read_text, context.folder / preprocessed, context.folder, context.digests, compiler.is_clang
-    )
+    text = await read_text(preprocessed, context, compiler.is_clang)
 
     def listed_files() -> bytes:
         return (context.folder / command.depfile).read_bytes() if command.depfile else b""

@@ -12,7 +12,7 @@ from kernshard.driver.store import Store
 T = TypeVar("T")
 
 QUERY = "query"
-"""Asks a compiler what it would run."""
+"""Only finds something out, such as what a compiler would run."""
 PREPROCESS = "preprocess"
 HOST = "host"
 """The host compiler: on a C or C++ file, or on what nvcc's tools have written."""
@@ -61,6 +61,8 @@ class Context:
     store: Store | None
     started_ns: int
     """A file that has changed since then may have been read in either state."""
+    jobs: int = 1
+    """How many steps the whole build runs at once."""
     reused: int = 0
     """How many results have come from the store."""
 

@@ -91,7 +91,13 @@ class Connection:
     async def _answer(self, work: Work) -> None:
         services = self._services
         context = Context(
-            work.folder, work.env, self._run, services.digests, services.store, time.time_ns()
+            work.folder,
+            work.env,
+            self._run,
+            services.digests,
+            services.store,
+            time.time_ns(),
+            self._scheduler.jobs,
         )
         try:
             if work.kind == "compile":
