@@ -228,6 +228,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("family", choices=FAMILIES)
 parser.add_argument("--quarter", action="store_true", help="12 of the stock family's 48 keys")
 parser.add_argument("--sides", default="kernshard,ccache,sccache")
+parser.add_argument("--rows", type=int, nargs="+", default=range(1, 7), help="some of 1 to 6")
 parser.add_argument("--another-python", required=True, help="of another version, with pip")
 parser.add_argument("--debians-python", default="/usr/bin/python3")
 options = parser.parse_args()
@@ -250,8 +251,8 @@ with scratch_folder() as scratch:
     try:
         print(f"| After | {' | '.join(side.name for side in sides)} | Factor | Kernshard ran |")
         measure(cold)
-        factors = [geometric_mean([measure(case) for case in row]) for row in ROWS]
-        print(f"The six rows: {', '.join(f'{factor:.2f}x' for factor in factors)}")
+        factors = [geometric_mean([measure(case) for case in ROWS[n - 1]]) for n in options.rows]
+        print(f"The rows: {', '.join(f'{factor:.2f}x' for factor in factors)}")
         print(f"Their geometric mean: {geometric_mean(factors):.2f}x")
     finally:
         for side in others:

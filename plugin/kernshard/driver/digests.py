@@ -1,6 +1,7 @@
 """Digests of the files and programs that steps read."""
 
 import hashlib
+import math
 import os
 import re
 import shutil
@@ -9,6 +10,7 @@ import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+_State = tuple[int, ...]
 _LIBRARY = re.compile(r"=> (/.*) \(0x", re.M)
 # A security update of the C library must not cost every stored step.
 _C_LIBRARY = re.compile(r".*/lib(?:c|m|dl|rt|pthread)[.-][^/]*")
@@ -35,38 +37,43 @@ def within(folder: Path, names: Iterable[str]) -> list[str]:
     return [name if name.startswith("/") else start + name for name in names]
 
 
-def last_change_ns(files: Iterable[str]) -> float:
-    """By the time that no program can set back. A file that is gone has only just changed."""
-    try:
-        return max((os.stat(file).st_ctime_ns for file in files), default=0)  # noqa: PTH116 - quicker
-    except OSError:
-        return float("inf")
-
-
 class Digests:
     """Reads a file once in a build, unless it changes."""
 
     def __init__(self) -> None:
-        self._sources: dict[tuple[object, ...], str] = {}
+        self._sources: dict[str, tuple[_State, str]] = {}
         self._programs: dict[tuple[object, ...], str] = {}
-        self._one_at_a_time = threading.RLock()
+        self._reading_programs = threading.RLock()
+        # Threads that each ask about a thousand files would spend their time waking each other.
+        self._reading_sources = threading.Lock()
 
-    def sources(self, folder: Path, names: Iterable[str]) -> str:
-        return digest_of("".join(map(self.source, within(folder, names))))
+    def sources(self, folder: Path, names: Iterable[str]) -> tuple[str, float]:
+        """A digest of source files and headers, and when the last of them changed.
 
-    def source(self, file: str) -> str:
-        """Of a source file or a header. It is a dash if there is none."""
+        That is by the time that no program can set back. A missing file has only just changed.
+        """
+        with self._reading_sources:
+            found = [self._source(file) for file in within(folder, names)]
+        newest = max((state[-1] if state else math.inf for state, _ in found), default=0)
+        return digest_of("".join(digest for _, digest in found)), newest
+
+    def sources_as_last_seen(self, folder: Path, names: Iterable[str]) -> str:
+        """Quicker, and good enough for all but a key."""
+        files = within(folder, names)
+        return digest_of("".join((self._sources.get(f) or self._source(f))[1] for f in files))
+
+    def _source(self, file: str) -> tuple[_State, str]:
         try:
-            if (state := _state(file)) not in self._sources:
+            if (state := _state(file)) != self._sources.get(file, [None])[0]:
                 text = _INCLUDE_BY_PATH.sub(b"\n#include", Path(file).read_bytes())
-                self._sources[state] = hashlib.sha256(text).hexdigest()
+                self._sources[file] = state, hashlib.sha256(text).hexdigest()
         except OSError:
-            return "-"
-        return self._sources[state]
+            return (), "-"
+        return self._sources[file]
 
     def data(self, file: Path | str) -> str:
         """Of a file that belongs to a tool."""
-        with self._one_at_a_time:
+        with self._reading_programs:
             if (state := _state(file)) not in self._programs:
                 self._programs[state] = file_digest(file)
         return self._programs[state]
@@ -75,14 +82,14 @@ class Digests:
         """Of the program that `name` starts, and of the libraries that it loads."""
         path = folder / name if "/" in name else shutil.which(name, path=env.get("PATH"))
         state = (*_state(path or name), env.get("LD_LIBRARY_PATH"))
-        with self._one_at_a_time:
+        with self._reading_programs:
             if state not in self._programs:
                 files = [path or name, *_libraries(Path(path or name), env)]
                 self._programs[state] = digest_of(*map(self.data, files))
         return self._programs[state]
 
 
-def _state(file: Path | str) -> tuple[object, ...]:
+def _state(file: Path | str) -> _State:
     status = os.stat(file)  # noqa: PTH116 - pathlib takes longer than the call
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 

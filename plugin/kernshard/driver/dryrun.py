@@ -29,6 +29,15 @@ class Listing:
     messages: str
     """What nvcc itself had to say."""
 
+    @property
+    def preprocessing(self) -> list[Step]:
+        return [step for step in self.steps if step.tool == PREPROCESS]
+
+    @property
+    def tools(self) -> list[Step]:
+        """The steps of nvcc's own programs."""
+        return [step for step in self.steps if step.tool in _TOOLS]
+
 
 def read_listing(text: str, scratch: str, stem: str) -> Listing | None:
     """None unless every line is understood. `scratch` was nvcc's TMPDIR.

@@ -17,7 +17,7 @@ from kernshard.driver.digests import digest_of, within
 from kernshard.driver.options import Role
 from kernshard.driver.reuse import Key, reused
 from kernshard.driver.steps import HOST, PREPROCESS, QUERY, Context, Result, Step
-from kernshard.driver.text import Reach, read_text
+from kernshard.driver.text import Reach, is_unchanged, read_text
 
 _WORD = re.compile(r'"((?:[^"\\]|\\.)*)"|([^\s|]+)')
 _COMPILERS = {"cc1", "cc1plus", "-cc1"}
@@ -107,7 +107,8 @@ async def compile_host(command: Command, context: Context, scratch: str) -> Resu
         key,
         [command.output],
         lambda: context.run_well(Step(HOST, command.words)),
-        may_keep=lambda: listed_files() == listed,  # else a new header came between the two
+        # The lists differ if a new header has come to hide another.
+        may_keep=lambda: is_unchanged(text, context) and listed_files() == listed,
     )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernshard.driver.digests import digest_of, last_change_ns, within
+from kernshard.driver.digests import digest_of
 from kernshard.driver.steps import Context, Result
 from kernshard.driver.store import Store
 from kernshard.driver.text import Reach, Text
@@ -70,8 +70,9 @@ async def reused(
         context.reused += 1
         return result
     result = await work()
-    if may_keep():
-        await asyncio.to_thread(_keep, store, key, files, result, context)
+    await asyncio.to_thread(
+        lambda: _keep(store, key, files, result, context.env) if may_keep() else None
+    )
     return result
 
 
@@ -86,14 +87,15 @@ def _restore(store: Store, key: Key, files: list[Path], env: Mapping[str, str]) 
     return None
 
 
-def _keep(store: Store, key: Key, files: list[Path], result: Result, context: Context) -> None:
+def _keep(
+    store: Store, key: Key, files: list[Path], result: Result, env: Mapping[str, str]
+) -> None:
     """Messages are stored without their paths, and for these very lines."""
-    read = within(context.folder, {name for text in key.texts for name in text.files})
-    if last_change_ns(read) > context.started_ns or b"\0" in result.out + result.err:
+    if b"\0" in result.out + result.err:
         return
     messages = [_without_paths(text, key) for text in (result.out, result.err)]
     reach = max(key.least_reach, Reach.LINES if any(messages) else Reach.TOKENS)
-    store.put(key.digest(reach, context.env), [*messages, *map(Path.read_bytes, files)])
+    store.put(key.digest(reach, env), [*messages, *map(Path.read_bytes, files)])
 
 
 def _without_paths(message: bytes, key: Key) -> bytes:

@@ -35,7 +35,7 @@ class Text:
     """The files that were read, each with whether it is a system header."""
     least_reach: Reach
     is_complete: bool
-    """False if a compiler will read more than this."""
+    """False if a compiler will read more than this, or if a file was saved while it was read."""
 
 
 async def read_text(name: str, context: Context, is_clang: bool) -> Text:
@@ -45,9 +45,8 @@ async def read_text(name: str, context: Context, is_clang: bool) -> Text:
         found = scan.Scan(*marshal.loads((await context.run_well(Step(QUERY, words))).out))
     else:
         found = await asyncio.to_thread(lambda: scan.scan(file.read_bytes()))
-    lines = digest_of(
-        found.lines, await asyncio.to_thread(context.digests.sources, folder, found.files)
-    )
+    sources, changed_ns = await asyncio.to_thread(context.digests.sources, folder, found.files)
+    lines = digest_of(found.lines, sources)
     # clang names a lambda by its place, in __PRETTY_FUNCTION__ too.
     has_places = found.asks_for_place or (is_clang and found.asks_for_name)
     return Text(
@@ -55,5 +54,10 @@ async def read_text(name: str, context: Context, is_clang: bool) -> Text:
         found.names,
         found.files,
         Reach.PLACES if has_places else Reach.TOKENS,
-        found.is_complete,
+        found.is_complete and changed_ns < context.started_ns,
     )
+
+
+def is_unchanged(text: Text, context: Context) -> bool:
+    """Whether a compiler that read its files after the preprocessor has seen the same."""
+    return context.digests.sources(context.folder, text.files)[1] < context.started_ns

@@ -35,4 +35,8 @@ def fingerprint(work: Work, digests: Digests) -> str | None:
     """Equal for equal inputs and options, wherever the files are."""
     depfile = work.command.depfile
     files = read_depfile(work.folder / depfile) if depfile else []
-    return digest_of(work.options, digests.sources(work.folder, files))[:16] if files else None
+    return (
+        digest_of(work.options, digests.sources_as_last_seen(work.folder, files))[:16]
+        if files
+        else None
+    )

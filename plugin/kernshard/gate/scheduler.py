@@ -28,6 +28,7 @@ _QUIET_SECONDS = 0.03
 _LONGEST_SETTLING = 1.0
 # For the build tool to print a failure, before it learns that the rest are cancelled.
 _PRINTING_SECONDS = 0.3
+_FEW_JOBS = 4
 _UP_TO_CICC = {QUERY, PREPROCESS, "cudafe++", "cicc", WHOLE}
 
 
@@ -177,8 +178,7 @@ class Scheduler:
 
     def admit(self) -> None:
         """Start what fits, beside what the machine's other builds have been promised."""
-        # A job keeps its core between two steps, since the gate's work for it takes one.
-        kept = [Claim(rank=(), queued=0.0) for job in self.open_jobs if job.is_between_steps]
+        kept = [Claim(rank=(), queued=0.0) for job in self.open_jobs if self._keeps_its_core(job)]
         active = [*self.running, *kept]
         has_room = sum(claim.cores for claim in active) < self.jobs and not self.is_settling
         may_start = not self._winding_down() and has_room and self.waiting
@@ -194,6 +194,10 @@ class Scheduler:
                 ):
                     self._start(ticket)
             self._ledger.write(self._entry(is_active=bool(self.running or kept)))
+
+    def _keeps_its_core(self, job: OpenJob) -> bool:
+        """Between two steps, so that no lesser job takes it. Among many, another is soon free."""
+        return job.is_between_steps and (job.work.is_cuda or self.jobs <= _FEW_JOBS)
 
     def _rank(self) -> None:
         """Jobs go longest first, after those of unknown length, and what has begun goes on.

@@ -88,7 +88,10 @@ class Describer:
             binutils,
             shard,
             options,
-            digest_of(options, self._digests.source(str(file)) if is_compile else source)[:20],
+            digest_of(
+                options,
+                self._digests.sources_as_last_seen(Path(cwd), [source]) if is_compile else source,
+            )[:20],
             leads=bool(shard) and file.with_suffix("") in self._leading,
         )
 
