@@ -27,7 +27,7 @@ def watched_build(*arguments, **env):
 
     thread = threading.Thread(target=watch)
     thread.start()
-    result = cold_build(*arguments, **env)
+    result = cold_build(*arguments, KERNSHARD_STORE=0, **env)
     is_building = False
     thread.join()
     return *result, peak

@@ -73,7 +73,7 @@ class Side:
             "KERNSHARD_JOBS": cores,  # so that they have the same files at any job count
             "CMAKE_BUILD_PARALLEL_LEVEL": cores,
             "CUDAFLAGS": f"--threads={cores}",
-            "CUTLASS_ROOT": cutlass_root(),
+            "CUTLASS_ROOT": "" if options.same_cutlass else cutlass_root(),
             "SKBUILD_BUILD_DIR": "build/{wheel_tag}",
             "CCACHE_DIR": self.folder / "ccache",
             "CCACHE_BASEDIR": self.folder,
@@ -228,7 +228,8 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("family", choices=FAMILIES)
 parser.add_argument("--quarter", action="store_true", help="12 of the stock family's 48 keys")
 parser.add_argument("--sides", default="kernshard,ccache,sccache")
-parser.add_argument("--rows", type=int, nargs="+", default=range(1, 7), help="some of 1 to 6")
+parser.add_argument("--cases", nargs="+", help="such as comment; by default all")
+parser.add_argument("--same-cutlass", action="store_true", help="a build requirement for all sides")
 parser.add_argument("--another-python", required=True, help="of another version, with pip")
 parser.add_argument("--debians-python", default="/usr/bin/python3")
 options = parser.parse_args()
@@ -251,7 +252,8 @@ with scratch_folder() as scratch:
     try:
         print(f"| After | {' | '.join(side.name for side in sides)} | Factor | Kernshard ran |")
         measure(cold)
-        factors = [geometric_mean([measure(case) for case in ROWS[n - 1]]) for n in options.rows]
+        rows = [[c for c in row if c.__name__ in (options.cases or [c.__name__])] for row in ROWS]
+        factors = [geometric_mean([measure(case) for case in row]) for row in rows if row]
         print(f"The rows: {', '.join(f'{factor:.2f}x' for factor in factors)}")
         print(f"Their geometric mean: {geometric_mean(factors):.2f}x")
     finally:

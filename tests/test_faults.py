@@ -210,6 +210,13 @@ def test_a_full_disk_is_named(project, mounts, tmp_path):
         assert contents(project.root) == before
 
 
+def test_nothing_is_stored_from_a_disk_that_is_nearly_full(project, mounts, tmp_path):
+    mounts.add_disk(tmp_path / "disk")
+    env = {"SKBUILD_BUILD_DIR": str(tmp_path / "disk/build")}
+    assert app(project, env) == UNEDITED
+    assert len(project.rebuilt()) == 3
+
+
 def test_a_read_only_project_and_home_stop_no_build(project, mounts, tmp_path, monkeypatch):
     monkeypatch.delenv("KERNSHARD_CACHE_DIR")
     monkeypatch.delenv("XDG_CACHE_HOME", raising=False)

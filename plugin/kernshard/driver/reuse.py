@@ -9,7 +9,7 @@ from pathlib import Path
 
 from kernshard.driver.digests import digest_of
 from kernshard.driver.steps import Context, Result
-from kernshard.driver.store import Store
+from kernshard.driver.store import Store, spare_bytes
 from kernshard.driver.text import Reach, Text
 
 _VERSION = 1
@@ -81,9 +81,7 @@ def _restore(store: Store, key: Key, files: list[Path], env: Mapping[str, str]) 
         if parts := store.get(key.digest(reach, env)):
             for file, content in zip(files, parts[2:], strict=True):
                 _write_whole(file, content)
-            names = key.names if any(parts[:2]) else []
-            out, err = (_NAME_BY_NUMBER.sub(lambda n: names[int(n[1])], p) for p in parts[:2])  # noqa: B023
-            return Result(0, out, err)
+            return Result(0, _with_paths(parts[0], key), _with_paths(parts[1], key))
     return None
 
 
@@ -91,7 +89,8 @@ def _keep(
     store: Store, key: Key, files: list[Path], result: Result, env: Mapping[str, str]
 ) -> None:
     """Messages are stored without their paths, and for these very lines."""
-    if b"\0" in result.out + result.err:
+    # On a full disk a tool may have cut its output short, and said nothing.
+    if spare_bytes(files[0].parent) < 0 or b"\0" in result.out + result.err:
         return
     messages = [_without_paths(text, key) for text in (result.out, result.err)]
     reach = max(key.least_reach, Reach.LINES if any(messages) else Reach.TOKENS)
@@ -104,6 +103,11 @@ def _without_paths(message: bytes, key: Key) -> bytes:
         return message
     longest_first = b"|".join(map(re.escape, sorted(numbers, key=len, reverse=True)))
     return re.sub(longest_first, lambda name: b"\0%d\0" % numbers[name[0]], message)
+
+
+def _with_paths(message: bytes, key: Key) -> bytes:
+    names = key.names if message else []
+    return _NAME_BY_NUMBER.sub(lambda number: names[int(number[1])], message)
 
 
 def _write_whole(file: Path, content: bytes) -> None:

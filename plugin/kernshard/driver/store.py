@@ -19,8 +19,7 @@ _ENTRY = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]{8})?")
 _LENGTH_BYTES, _DIGEST_BYTES = 8, 32
 # A write takes moments, so a partial entry of this age was left by a build that was killed.
 _ABANDONED_SECONDS = 3600
-# The build needs the last of a disk more than the store does.
-_SPARED_BYTES = 1 << 26
+_LAST_BYTES = 1 << 26
 
 
 class Store:
@@ -53,7 +52,7 @@ class Store:
         partial = file.with_suffix(f".{secrets.token_hex(4)}")
         try:
             file.parent.mkdir(exist_ok=True)
-            if size > min(self._limit, shutil.disk_usage(self.folder).free - _SPARED_BYTES):
+            if size > min(self._limit, spare_bytes(self.folder)):
                 return
             with partial.open("wb") as stream:
                 stream.writelines([*pieces, _seal(key, pieces)])
@@ -86,6 +85,11 @@ class Store:
                 for file in (file for file in files if _ENTRY.fullmatch(file.name)):
                     with suppress(OSError):  # another build has just removed it
                         yield file.stat().st_mtime, file.stat().st_size, file.path
+
+
+def spare_bytes(folder: Path) -> int:
+    """What its disk has free, but for the last of it. A build needs that more than the store."""
+    return shutil.disk_usage(folder).free - _LAST_BYTES
 
 
 def _seal(key: str, pieces: Sequence[bytes | memoryview]) -> bytes:

@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 
 from kernshard.core.bounds import read_bounded
-from kernshard.core.walk import project_files
 from kernshard.spec.cpp import DIRECTIVE, without_comments
 from kernshard.spec.state import Variables, variables
+from kernshard.spec.walk import project_files
 
 INCLUDE = re.compile(r'\s*#\s*include\s*(?:"([^"]+)"|<([^>]+)>)\s*')
 _DEFINE = re.compile(r"\s*#\s*define\s+(\w+)(?:\([^)]*\))?(.*)", re.S)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from kernshard.core.bounds import check_size
 from kernshard.core.errors import KernshardError, choices
-from kernshard.core.walk import is_generated_folder
 from kernshard.spec.independence import Independence
+from kernshard.spec.walk import is_generated_folder
 
 _SUFFIXES = {"cuda": (".cu",), "cxx": (".cpp", ".cc", ".cxx", ".c++", ".C")}
 

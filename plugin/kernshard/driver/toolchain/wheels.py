@@ -42,7 +42,7 @@ def assemble_toolkit(cache: Path) -> Path | None:
     """Lay the installed toolkit wheels out as CMake expects, and return their nvcc.
 
     The wheels lack `lib64` and `libcudart.so`. A copy gets them, since the environment may be
-    the user's own, or a temporary one that a kept build folder outlives.
+    the user's own, or a temporary one whose path would differ in every build.
     """
     try:
         parts = [metadata.distribution(name) for name in _TOOLKIT_PARTS]
