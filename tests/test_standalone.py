@@ -20,7 +20,7 @@ def test_a_plain_build_keeps_to_its_memory_and_has_its_report_when_it_returns(pa
     project.build("-j6", env={"KERNSHARD_MEMORY": "1M"})
     report = project.report()
     assert (report.status, report.job_limit, report.memory_budget) == ("succeeded", 6, 2**20)
-    assert (len(report.jobs), len(report.steps), overlap(report.runs)) == (6, 2, 1)
+    assert (len(report.jobs), len(report.steps), overlap(report.spans)) == (6, 2, 1)
     assert "values" in kernshard("report", project.root)
 
     project.append("src/main.cpp", "broken")
