@@ -5,6 +5,7 @@ key would therefore show only on import, or on its first call.
 """
 
 import json
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -13,7 +14,6 @@ from typing import Any
 from kernshard.core.brackets import without_template_arguments
 from kernshard.core.errors import KernshardError
 from kernshard.driver.command import parse_command, spelled
-from kernshard.driver.symbols import run_tool
 
 NAMES_FILE = "callable.json"
 """In a library's folder. What links to the library has that folder in a `-L` option."""
@@ -34,7 +34,7 @@ def link_checked(readelf: str, words: list[str]) -> int:
         return 0
 
     def symbols(pattern: re.Pattern[str], file: str) -> list[str]:
-        return pattern.findall(run_tool(readelf, "--wide", "--demangle", "--dyn-syms", file))
+        return pattern.findall(_run_tool(readelf, "--wide", "--demangle", "--dyn-syms", file))
 
     output = command.output
     missing = {
@@ -78,3 +78,10 @@ def _is_elf(file: Path) -> bool:
         return False
     with file.open("rb") as stream:
         return stream.read(4) == b"\x7fELF"
+
+
+def _run_tool(*command: str) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"LC_ALL": "C"})
+    if done.returncode:
+        raise KernshardError(f"{command[0]} failed on {command[-1]}: {done.stderr.strip()}")
+    return done.stdout

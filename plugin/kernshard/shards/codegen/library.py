@@ -18,6 +18,7 @@ from kernshard.driver.shard import MARKER
 from kernshard.driver.symbols import EXPORTING
 from kernshard.shards.codegen import axis_types
 from kernshard.shards.codegen.callable import callable_names
+from kernshard.shards.codegen.dispatch import dispatch_values
 from kernshard.shards.codegen.instances import instances
 from kernshard.shards.codegen.quoting import cmake_options, cmake_string, cpp_string
 from kernshard.shards.plan import Plan, Shard
@@ -57,9 +58,8 @@ def generate(library: Library, plan: Plan) -> dict[str, str]:
         elif family.form == "function":
             own = [shard for shard in shards if shard.family.name == family.name]
             files[header] = render("dispatch.h", family=family)
-            files[f"src/{family.name}-dispatch.cpp"] = render(
-                "dispatch.cpp", family=family, shards=own, slots=_slots(family, own)
-            )
+            values = dispatch_values(plan, entry, own)
+            files[f"src/{family.name}-dispatch.cpp"] = render("dispatch.cpp", **values)
     families = [entry.family for entry in entries]
     if any(family.language == "cuda" and not family.exports for family in families):
         files["src/targets.cpp"] = render("targets.cpp", targets=format_targets(plan.targets))
@@ -106,17 +106,6 @@ def _directive(namespace: str, shard: Shard) -> str | None:
     return " ".join(
         [MARKER, f"{EXPORTING if shard.family.exports else 'ks'}{digest[:12]}", *gencodes]
     )
-
-
-def _slots(family: Family, shards: list[Shard]) -> list[tuple[int, int]]:
-    """For every key, its shard and its place in it; the shard is -1 for a pruned key."""
-    places = {
-        key: (number, position)
-        for number, shard in enumerate(shards)
-        for position, instantiation in enumerate(shard.instantiations)
-        for key in instantiation.keys
-    }
-    return [places.get(key, (-1, 0)) for key in family.all_keys()]
 
 
 def _globs(family: Family) -> list[tuple[str, str]]:
