@@ -2,6 +2,7 @@
 
 import pytest
 from support import GENERATORS, run
+from written import written_project
 
 every_generator = pytest.mark.parametrize("generator", GENERATORS)
 
@@ -167,3 +168,43 @@ def test_cutlass_is_the_users_own_or_the_wheels(package, tmp_path, own):
     project.configure(*[f"-DCUTLASS_ROOT={tmp_path / 'cutlass'}"] * own)
     project.build()
     assert run(project.built("app")).split()[0] == ("99" if own else "4")
+
+
+@pytest.mark.parametrize("precompiled", [False, True])
+def test_a_shard_reads_the_headers_that_a_written_file_would(tmp_path, precompiled):
+    """The project's root is on no include path."""
+    files = {
+        "config.h": "#define SCALE 1\n",
+        "include/config.h": "#define SCALE 2\n",
+        "include/lib/first.h": "constexpr int first = BASE;\n",
+        "src/base.h": "#define BASE 100\n",
+        "src/op.h": '#include "config.h"\ntemplate <int N> int op() { return first + N * SCALE; }',
+        "src/by_hand.cpp": '#include <lib/first.h>\n#include "op.h"\ntemplate int op<1>();\n',
+        "src/main.cpp": """
+            #include <cstdio>
+            template <int> int op();
+            int main() { std::printf("%d %d", op<1>(), op<2>()); }""",
+        "kernshard.toml": """
+            [families.op]
+            language = "cxx"
+            declarations = ["<lib/first.h>"]
+            definitions = ["src/op.h"]
+            instantiate = "template int op<{{ n }}>();"
+            axes.n = [2]""",
+        "CMakeLists.txt": """
+            cmake_minimum_required(VERSION 3.25)
+            project(order CXX)
+            find_package(Kernshard CONFIG REQUIRED)
+            add_executable(app src/main.cpp src/by_hand.cpp)
+            target_include_directories(app PRIVATE include)
+            kernshard_add_shards(app)
+            if(PRECOMPILED)
+              target_precompile_headers(app PRIVATE src/base.h)
+            else()
+              target_compile_options(app PRIVATE -include ${CMAKE_SOURCE_DIR}/src/base.h)
+            endif()""",
+    }
+    project = written_project(tmp_path / "project", files)
+    project.configure(f"-DPRECOMPILED={precompiled}")
+    project.build()
+    assert run(project.built("app")) == "102 104"

@@ -19,6 +19,7 @@ from kernshard.driver.symbols import EXPORTING
 from kernshard.shards.codegen import axis_types
 from kernshard.shards.codegen.callable import callable_names
 from kernshard.shards.codegen.dispatch import dispatch_values
+from kernshard.shards.codegen.forced_includes import forced_includes
 from kernshard.shards.codegen.instances import instances
 from kernshard.shards.codegen.quoting import cmake_options, cmake_string, cpp_string
 from kernshard.shards.plan import Plan, Shard
@@ -130,6 +131,7 @@ def _environment() -> jinja2.Environment:
         "cpp_text": cpp_text,
         "cpp_type": axis_types.cpp_type,
         "cpp_values": axis_types.cpp_values,
+        "forced_includes": forced_includes,
         "identifier": identifier,
         "initializer": axis_types.initializer,
         "number_fields": axis_types.number_fields,

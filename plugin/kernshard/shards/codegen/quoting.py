@@ -17,7 +17,11 @@ def cmake_string(text: object) -> str:
     return '"' + re.sub(r'([\\"$])', r"\\\1", str(text)) + '"'
 
 
+def cmake_literal(option: str) -> str:
+    """An entry for COMPILE_OPTIONS, which splits at `;` and expands `$<...>`."""
+    return option.replace("$<", "$<1:$><").replace(";", "\\;")
+
+
 def cmake_options(options: list[str]) -> str:
-    """A quoted list for COMPILE_OPTIONS, which splits at `;` and expands `$<...>`."""
-    literal = (option.replace("$<", "$<1:$><").replace(";", "\\;") for option in options)
-    return cmake_string(";".join(literal))
+    """A quoted list for COMPILE_OPTIONS."""
+    return cmake_string(";".join(map(cmake_literal, options)))
