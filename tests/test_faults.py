@@ -6,7 +6,8 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import closing
+import time
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
@@ -132,6 +133,27 @@ def test_killing_pip_ends_an_isolated_build(project, wheelhouse):
     with subprocess.Popen(pip, cwd=project.root, env=env) as process:
         command = stalled()
         process.kill()
+    assert is_gone(command)
+
+
+@pytest.mark.parametrize("hindrance", ["busy machine", "SIGTERM ignored"])
+def test_a_build_ends_with_the_process_that_asked_for_it(project, hindrance):
+    stalled = stall_the_custom_command(project)
+    (project.work / "stall").touch()
+    trap = "trap '' TERM;" if hindrance == "SIGTERM ignored" else ""
+    project.prefix = ["sh", "-c", f'{trap} "$@"; exit', "frontend"]
+    with project.backend() as frontend:
+        command = stalled()
+        [backend] = psutil.Process(frontend.pid).children()
+        if hindrance == "busy machine":  # its main thread runs only when the others rest
+            for thread in backend.threads():
+                with suppress(ProcessLookupError):
+                    os.sched_setaffinity(thread.id, {min(os.sched_getaffinity(0))})
+            os.sched_setscheduler(backend.pid, os.SCHED_IDLE, os.sched_param(0))
+        frontend.kill()
+    time.sleep(0.4)  # for the gate to notice
+    with suppress(OSError):
+        os.sched_setscheduler(backend.pid, os.SCHED_OTHER, os.sched_param(0))
     assert is_gone(command)
 
 

@@ -1,6 +1,5 @@
 """Runs a build under the gate."""
 
-import os
 import py_compile
 import signal
 import sys
@@ -11,7 +10,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timezone
-from functools import partial
 from pathlib import Path
 
 from kernshard.core.machine import memory_gauge, usable_cores
@@ -23,6 +21,7 @@ from kernshard.gate.caches import Caches
 from kernshard.gate.connection import Services
 from kernshard.gate.estimates import Estimator
 from kernshard.gate.ledger import Ledger
+from kernshard.gate.parent import Parent
 from kernshard.gate.progress import Progress
 from kernshard.gate.scheduler import Scheduler
 from kernshard.gate.server import Server
@@ -58,7 +57,7 @@ def gated(
 
     `links` has a link with a steady name for each temporary folder that commands may name.
     """
-    settings, parent = spec.settings, os.getppid()
+    settings, is_wanted = spec.settings, is_wanted or Parent().is_waiting
     with ExitStack() as stack:
         # A compiler that is killed leaves its temporary files behind.
         scratch = stack.enter_context(
@@ -91,11 +90,7 @@ def gated(
                     signal.signal(number, signal.default_int_handler)
                     stack.callback(signal.signal, number, signal.SIG_DFL)
         server = stack.enter_context(
-            Server(
-                services,
-                (lambda: None) if quiet else progress.tick,
-                is_wanted or partial(_interrupt_if_orphaned, parent),
-            )
+            Server(services, (lambda: None) if quiet else progress.tick, is_wanted)
         )
         variables = {
             client.ADDRESS: server.address,
@@ -113,11 +108,3 @@ def gated(
             services.unknown_options,
             variables,
         )
-
-
-def _interrupt_if_orphaned(parent: int) -> bool:
-    """Ending the gate alone would leave the build waiting for its custom commands."""
-    if os.getppid() != parent:
-        os.kill(os.getpid(), signal.SIGTERM)
-        return False
-    return True

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 from kernshard.adapters.backend.cmake_args import ConfigSettings, build_folder
@@ -12,12 +13,13 @@ from kernshard.adapters.backend.invocation import Invocation, environment
 from kernshard.adapters.backend.isolation import PACKAGES_LINK, link_temporary_folders
 from kernshard.adapters.workspace import Workspace, open_store, workspace_of
 from kernshard.adapters.workspace.folders import new_place, taking_turns
-from kernshard.adapters.workspace.strays import MARK
+from kernshard.adapters.workspace.strays import MARK, end_strays
 from kernshard.core.errors import KernshardError
 from kernshard.core.records import Report, Status
 from kernshard.core.resources import STEADY_PACKAGES
 from kernshard.driver.toolchain.build_tool import keeps_going
 from kernshard.gate.account import report_of
+from kernshard.gate.parent import Parent
 from kernshard.gate.session import Session, gated
 from kernshard.report import write_reports
 from kernshard.report.text import brief
@@ -28,6 +30,7 @@ Hook = Callable[[ConfigSettings], str]
 
 def supervise(call: Invocation, wheel_folder: Path, build: Hook) -> str:
     assert call.skbuild
+    parent = Parent()  # before anything slow, during which pip may be killed
     workspace = workspace_of(call.spec)
     workspace.create()
     env = build_environment(call)
@@ -40,7 +43,10 @@ def supervise(call: Invocation, wheel_folder: Path, build: Hook) -> str:
         elif not call.skbuild.editable.persistent_install:
             config = config | {"build-dir": str(build_dir).replace("{", "{{").replace("}", "}}")}
         env |= {MARK: place.mark, STEADY_PACKAGES: str(build_dir / PACKAGES_LINK)}
-        return _build_gated(call, workspace, build_dir, env, lambda: wheel_folder / build(config))
+        is_wanted = partial(parent.is_waiting, partial(end_strays, place.mark))
+        return _build_gated(
+            call, workspace, build_dir, env, lambda: wheel_folder / build(config), is_wanted
+        )
 
 
 def _build_gated(
@@ -49,17 +55,18 @@ def _build_gated(
     build_dir: Path,
     env: dict[str, str],
     build: Callable[[], Path],
+    is_wanted: Callable[[], bool],
 ) -> str:
     assert call.skbuild
     store, links = open_store(call.spec.settings), link_temporary_folders(build_dir)
-    keep_going = keeps_going(call.skbuild.build.tool_args)
+    history, keep_going = workspace.history_file, keeps_going(call.skbuild.build.tool_args)
     session: Session | None = None
     status: Status = "failed"
     wheel = None
     try:
         with (
             gated(
-                call.spec, build_dir, workspace.history_file, store, keep_going, links
+                call.spec, build_dir, history, store, keep_going, links, is_wanted=is_wanted
             ) as session,
             environment(env | session.env),
         ):

@@ -3,6 +3,7 @@
 import os
 import secrets
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import psutil
@@ -10,6 +11,7 @@ import psutil
 MARK = "_KERNSHARD_BUILD"
 """The variable that all processes of a build inherit."""
 _TIDYING_SECONDS = 2.0
+_LOOKS_TO_BE_SURE = 3
 
 
 def new_mark() -> str:
@@ -19,12 +21,30 @@ def new_mark() -> str:
 def end_strays(mark: str) -> None:
     """They are asked first, since Ninja and Make then remove what is half written."""
     for end in (psutil.Process.terminate, psutil.Process.kill):
-        for process in _marked(mark):
+        if _end_all(mark, end):
+            return
+
+
+def _end_all(mark: str, end: Callable[[psutil.Process], None]) -> bool:
+    """False if some are left when the time is up.
+
+    One look is not enough: a process may fork after it, and has no environment during an exec.
+    """
+    deadline = time.monotonic() + _TIDYING_SECONDS
+    told: set[psutil.Process] = set()
+    empty_looks = 0
+    while True:
+        found = set(_marked(mark))
+        for process in found - told:
             with suppress(psutil.Error):
                 end(process)
-        deadline = time.monotonic() + _TIDYING_SECONDS
-        while _marked(mark) and time.monotonic() < deadline:
-            time.sleep(0.02)
+        told |= found
+        empty_looks = 0 if found else empty_looks + 1
+        if empty_looks == _LOOKS_TO_BE_SURE:
+            return True
+        if found and time.monotonic() > deadline:
+            return False
+        time.sleep(0.02)
 
 
 def _marked(mark: str) -> list[psutil.Process]:
