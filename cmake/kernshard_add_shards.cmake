@@ -2,7 +2,7 @@
 #
 # Adds the shards of the given families, or of all, to a target that exists. They take its flags
 # and its CUDA_ARCHITECTURES. Files of `sources` families that the target lists are replaced by
-# their shards, and its other files are left as they are.
+# their shards, each in its file's place, and its other files are left as they are.
 #
 # The work is done when the calling folder ends, so the target and the options may be set up later.
 function(kernshard_add_shards target)
@@ -21,57 +21,11 @@ function(kernshard_add_shards target)
   endif()
   _kernshard_read_arguments(kernshard_add_shards ${target} ${ARGN})
   cmake_language(EVAL CODE "cmake_language(DEFER CALL _kernshard_plan_for ${target})")
-  _kernshard_at_the_end(_kernshard_replace_sources ${target})
+  _kernshard_after_the_end(_kernshard_adopt_files ${target})
   _kernshard_at_the_end(_kernshard_chain_launcher ${target})
 endfunction()
 
 function(_kernshard_plan_for target)
   get_property(archs TARGET ${target} PROPERTY CUDA_ARCHITECTURES)
   _kernshard_configure(${target} "${archs}")
-endfunction()
-
-function(_kernshard_real_path variable file folder)
-  cmake_path(ABSOLUTE_PATH file BASE_DIRECTORY "${folder}")
-  if(EXISTS "${file}")
-    file(REAL_PATH "${file}" file)
-  endif()
-  set(${variable} "${file}" PARENT_SCOPE)
-endfunction()
-
-function(_kernshard_replace_sources target)
-  get_target_property(folder ${target} SOURCE_DIR)
-  get_property(files TARGET ${target} PROPERTY _KERNSHARD_REPLACED)
-  foreach(file IN LISTS files)
-    _kernshard_real_path(file "${file}" "${folder}")
-    set("is replaced ${file}" TRUE)
-  endforeach()
-
-  # Until its files have been measured, the target's own order is the best guess there is.
-  get_property(shards TARGET ${target} PROPERTY _KERNSHARD_SOURCES)
-  get_target_property(keeps_order ${target} _KERNSHARD_KEEPS_ORDER)
-  foreach(shard IN LISTS shards)
-    get_property(files SOURCE "${shard}" TARGET_DIRECTORY ${target} PROPERTY _KERNSHARD_FILES)
-    if(keeps_order AND files)
-      list(GET files 0 file)
-      _kernshard_real_path(file "${file}" "${folder}")
-      set("shard of ${file}" "${shard}")
-    endif()
-  endforeach()
-
-  set(kept "")
-  set(in_order "")
-  get_property(listed TARGET ${target} PROPERTY SOURCES)
-  foreach(source IN LISTS listed)
-    _kernshard_real_path(file "${source}" "${folder}")
-    set(its_shard "shard of ${file}")
-    list(APPEND in_order ${${its_shard}})
-    if(NOT DEFINED "is replaced ${file}")
-      list(APPEND kept "${source}")
-    endif()
-  endforeach()
-  list(REMOVE_DUPLICATES in_order)
-  list(REMOVE_ITEM shards "" ${in_order})
-  # Shards come last. Of an inline function that both have, the target's own files then keep theirs.
-  list(APPEND kept ${shards} ${in_order})
-  set_property(TARGET ${target} PROPERTY SOURCES "${kept}")
 endfunction()

@@ -71,19 +71,22 @@ def test_an_option_or_a_new_file_compiles_only_that_file(package):
 def test_files_start_in_the_targets_order_until_they_are_measured(package):
     def order():
         project.configure()
-        commands = run("ninja", "-t", "commands", "core", cwd=project.build_dir)
-        return re.findall(r"-MT \S+/(?:values_)?([a-z]+)\w*\.cpp\.o ", commands)
+        project.build("-j32", env={"KERNSHARD_JOBS": "1"})
+        shards = [job for job in project.report().jobs if job.shard]
+        return [job.shard.split("_")[1] for job in sorted(shards, key=lambda job: job.start)]
 
     project = package("existing")
     project.edit("CMakeLists.txt", "add_library", "list(REVERSE instances)\nadd_library")
-    assert order() == ["dispatch", "c", "bonus", "b", "a"]
+    assert order() == ["c", "bonus", "b", "a"]
+    # In a new checkout, since the gate would prefer the times that it has measured itself.
+    project = package("existing", "measured")
     weights = {f"src/instances/{n}.cpp": w for n, w in {"a": 2, "b": 4, "bonus": 1, "c": 3}.items()}
     costs = {"weights": {"file": weights}, "source_bytes": weights}
     write(
         project.root,
         {"kernshard-costs.json": json.dumps({"version": 1, "families": {"values": costs}})},
     )
-    assert order() == ["dispatch", "b", "c", "a", "bonus"]
+    assert order() == ["b", "c", "a", "bonus"]
 
 
 def test_a_files_own_flags_reach_its_shard_and_forbid_packing(package):

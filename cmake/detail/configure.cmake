@@ -13,7 +13,6 @@ function(_kernshard_configure target archs)
     _KERNSHARD_SOURCES "${kernshard_sources}"
     _KERNSHARD_REPLACED "${kernshard_replaced}"
     _KERNSHARD_TARGETS "${kernshard_targets}"
-    _KERNSHARD_KEEPS_ORDER ${kernshard_keeps_order}
     _KERNSHARD_LAUNCHER "${kernshard_launcher};${CMAKE_OBJCOPY};${CMAKE_READELF}")
 
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${folder}/include>")
@@ -24,7 +23,8 @@ function(_kernshard_configure target archs)
     target_compile_features(${target} PUBLIC cxx_std_17)
   endif()
   if(kernshard_uses_cuda)
-    _kernshard_use_cuda(${target} ${kernshard_has_cuda_shards} ${kernshard_has_dispatch})
+    _kernshard_use_cuda(${target}
+      ${kernshard_has_cuda_shards} ${kernshard_has_headers} ${kernshard_has_dispatch})
   endif()
   _kernshard_check_links(${target} "${folder}" ${kernshard_launcher})
   set(kernshard_uses_cuda ${kernshard_uses_cuda} PARENT_SCOPE)

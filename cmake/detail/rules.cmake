@@ -8,6 +8,13 @@ function(_kernshard_at_the_end command)
     CALL ${command} [==[${arguments}]==])")
 endfunction()
 
+# _kernshard_after_the_end(<command> <argument>...)
+#
+# This also follows the calls that the project defers.
+function(_kernshard_after_the_end)
+  _kernshard_at_the_end(_kernshard_at_the_end ${ARGN})
+endfunction()
+
 # _kernshard_folders(<variable> <folder>)
 #
 # Sets <variable> to a source folder and all that were added below it.

@@ -45,6 +45,11 @@ class LibraryPlan(msgspec.Struct):
         longest = {s.family: s for s in reversed(self.shards) if s.form != "sources"}
         return {shard.name for shard in longest.values() if shard.predicted_seconds >= least}
 
+    def places(self) -> dict[str, int]:
+        """Longest first. Until files are measured, the order of their target is the best guess."""
+        known = (s for s in self.shards if s.form != "sources" or s.predicted_bytes)
+        return {shard.name: place for place, shard in enumerate(known)}
+
 
 def read_library_plan(folder: Path) -> LibraryPlan:
     return read_cached(folder / "plan.json", LibraryPlan, LibraryPlan())

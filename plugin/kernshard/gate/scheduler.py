@@ -80,7 +80,21 @@ class Scheduler:
 
     def open(self, work: Work, order: int) -> OpenJob:
         self.open_jobs.append(OpenJob(work, 0 if work.leads else order, self.now()))
+        if work.place is not None:
+            self._put_longest_first(work.library)
         return self.open_jobs[-1]
+
+    def _put_longest_first(self, library: str) -> None:
+        """The build tool offers shards in the order of the link, so those that wait swap turns."""
+        places = {
+            job: job.work.place
+            for job in self.open_jobs
+            if job.work.library == library and job.work.place is not None
+            if job.started is None and not job.work.leads
+        }
+        turns = sorted(job.order for job in places)
+        for job, turn in zip(sorted(places, key=places.__getitem__), turns, strict=True):
+            job.order = turn
 
     def close(self, job: OpenJob, outcome: Outcome) -> Job | None:
         """Its row in the report, unless it never started."""

@@ -34,6 +34,8 @@ class Work:
     """A digest of those options and of the source file, without its headers."""
     leads: bool = False
     """Whether it starts before its turn, unless its length is known."""
+    place: int | None = None
+    """Among the shards of its library, if the plan knows better than the build tool."""
 
     @property
     def name(self) -> str:
@@ -56,6 +58,7 @@ class Describer:
         self._roots = [(str(build_dir), "<build>"), (str(project), "")]
         self._digests = digests
         self._leading: set[Path] = set()
+        self._places: dict[Path, int] = {}
         self._shards: dict[Path, dict[str, PlannedShard]] = {}
 
     def describe(
@@ -93,6 +96,7 @@ class Describer:
                 self._digests.sources_as_last_seen(Path(cwd), [source]) if is_compile else source,
             )[:20],
             leads=bool(shard) and file.with_suffix("") in self._leading,
+            place=self._places.get(file.with_suffix("")) if shard else None,
         )
 
     def _options(self, command: Command) -> str:
@@ -117,4 +121,5 @@ class Describer:
             plan = read_library_plan(folder)
             self._shards[folder] = {shard.name: shard for shard in plan.shards}
             self._leading |= {file.with_name(name) for name in plan.leading()}
+            self._places |= {file.with_name(name): n for name, n in plan.places().items()}
         return self._shards.get(folder, {})

@@ -21,6 +21,7 @@ from kernshard.shards.codegen.callable import callable_names
 from kernshard.shards.codegen.dispatch import dispatch_values
 from kernshard.shards.codegen.forced_includes import forced_includes
 from kernshard.shards.codegen.instances import instances
+from kernshard.shards.codegen.link_order import in_link_order
 from kernshard.shards.codegen.quoting import cmake_options, cmake_string, cpp_string
 from kernshard.shards.plan import Plan, Shard
 from kernshard.shards.plan.describe import plan_json
@@ -45,11 +46,12 @@ def generate(library: Library, plan: Plan) -> dict[str, str]:
     namespace = identifier(library.name)
     entries = [entry for entry in plan.families if entry.family.name in library.families]
     shards = [shard for shard in plan.shards if shard.family.name in library.families]
+    linked = in_link_order([entry.family for entry in entries], shards)
 
     def render(template: str, **values: object) -> str:
         return _render(template, library=library, namespace=namespace, **values)
 
-    files = {_source(shard): shard_text(namespace, shard) for shard in shards}
+    files = {_source(shard): shard_text(namespace, shard) for shard in linked}
     for entry in entries:
         family = entry.family
         header = f"include/{library.name}/{family.name}.h"
