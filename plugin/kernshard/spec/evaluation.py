@@ -1,6 +1,7 @@
 """What the parts of an expression mean. Jinja parses it; only what stands here can run."""
 
 import operator
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ from kernshard.spec.switches import is_off
 
 Evaluate = Callable[[Mapping[str, Any]], Any]
 """From the values of the names. Raises TypeError, ValueError or ArithmeticError."""
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 
 
 class UnsupportedError(Exception):
@@ -117,17 +119,26 @@ def _bounded(value: object) -> object:
     return value
 
 
+def plain(value: object) -> object:
+    """The form in which values are compared. An option's "64" is the label 64, as in an axis."""
+    if isinstance(value, str):
+        return int(value) if _INTEGER.fullmatch(value) else value
+    return tuple(map(plain, value)) if isinstance(value, list | tuple) else value
+
+
 def _equal(left: object, right: object) -> bool:
-    """An option's "64" is the label 64, as it is in an axis."""
-    if type(left) is type(right):
+    if type(left) is type(right) and isinstance(left, int | str):
         return left == right
-    return left == right or ({type(left), type(right)} == {int, str} and str(left) == str(right))
+    return plain(left) == plain(right)
 
 
 def _within(item: object, whole: Any) -> bool:
     if item in whole:
         return True
-    return type(item) is int and str(item) in whole
+    item = plain(item)
+    if isinstance(item, str) or isinstance(whole, str):  # there is no other way to spell these
+        return False
+    return item in map(plain, whole)
 
 
 _ARITHMETIC: dict[str, Callable[[Any, Any], object]] = {

@@ -9,6 +9,7 @@ from kernshard.core.errors import located
 from kernshard.spec.axes import CUDA_NAMES
 from kernshard.spec.condition import read_condition
 from kernshard.spec.dispatch_log import read_calls
+from kernshard.spec.domains import Domains, Kind, option_domain
 from kernshard.spec.family import Family, Label, Narrowing
 from kernshard.spec.settings import Settings
 
@@ -18,16 +19,9 @@ def narrowed(
 ) -> tuple[Family, ...]:
     condition, calls, reasons = None, None, []
     if settings.only.strip() and families:
-        labels: dict[str, list[Label]] = defaultdict(list, family=[f.name for f in families])
-        for family in families:
-            for name, (_, column) in family.columns.items():
-                labels[name] = list(dict.fromkeys([*labels[name], *column.values()]))
-        names = [
-            *labels,
-            *(name for family in families for name in (*family.derived, *family.options)),
-        ]
+        domains = _domains(families)
         with located(places["only"]):
-            condition = read_condition(settings.only, [*names, *CUDA_NAMES], labels)
+            condition = read_condition(settings.only, [*domains, *CUDA_NAMES], domains)
         reasons.append(f"only = {condition.text}")
     if settings.only_called:
         with located(places["only_called"]):
@@ -52,3 +46,16 @@ def narrowed(
         return replace(family, narrowing=Narrowing(description, condition, keys))
 
     return tuple(map(narrow, families))
+
+
+def _domains(families: Sequence[Family]) -> Domains:
+    """What each name can be in any one of the families, since `only` speaks of them all."""
+    found: dict[str, list[Label | Kind]] = defaultdict(list, family=[f.name for f in families])
+    for family in families:
+        for name, (_, column) in family.columns.items():
+            found[name] += column.values()
+        for name, value in family.options.items():
+            found[name] += option_domain(value)
+        for name in family.derived:
+            found[name].append(Kind.UNKNOWN)
+    return {name: list(dict.fromkeys(members)) for name, members in found.items()}

@@ -14,6 +14,10 @@ Default = bool | int | str | list[int | str]
 _INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
 
 
+class Integers(tuple[int | str, ...]):
+    """The value of a list option whose default allows only integers."""
+
+
 def read_options(
     table: dict[str, Any], defines: Mapping[str, str], prefix: str, problems: Problems
 ) -> dict[str, Option]:
@@ -26,7 +30,8 @@ def read_options(
                 raise KernshardError("an expression cannot use this name; set() another in CMake")
             default: Default = convert(entry, Default)  # type: ignore[arg-type]
             value = _parsed(defines[name].strip(), default) if name in defines else default
-            options[name] = tuple(value) if isinstance(value, list) else value
+            kind = Integers if _holds_integers(default) else tuple
+            options[name] = kind(value) if isinstance(value, list) else value
     return options
 
 
@@ -44,9 +49,13 @@ def _parsed(text: str, default: Default) -> Default:
     if isinstance(default, str):
         return text
     words = re.findall(r"[^\s;,]+", text)
-    if default and all(isinstance(item, int) for item in default):
+    if _holds_integers(default):
         return list(map(_integer, words))
     return [int(word) if _INTEGER.fullmatch(word) else word for word in words]
+
+
+def _holds_integers(default: Default) -> bool:
+    return isinstance(default, list) and set(map(type, default)) == {int}
 
 
 def _integer(text: str) -> int:

@@ -8,6 +8,7 @@ from kernshard.core.errors import KernshardError, Problems
 from kernshard.spec.axes import CUDA_NAMES, WHERE_NAMES
 from kernshard.spec.code_template import CodeTemplate
 from kernshard.spec.condition import read_condition
+from kernshard.spec.domains import Domain, Kind, option_domain
 from kernshard.spec.expression import Expression, cpp_text
 from kernshard.spec.family import Axis, Label, Option
 from kernshard.spec.names import check_name
@@ -16,8 +17,7 @@ from kernshard.spec.names import check_name
 @dataclass(frozen=True)
 class Scope:
     names: list[str]
-    labels: dict[str, list[Label]]
-    """The values that a name can have, where they are known."""
+    domains: dict[str, Domain]
     options: dict[str, Option]
     derived: dict[str, Expression]
 
@@ -27,7 +27,7 @@ class Scope:
         return CodeTemplate(text, printable)
 
     def condition(self, text: str, is_cuda: bool) -> Expression:
-        return read_condition(text, [*self.names, *CUDA_NAMES * is_cuda], self.labels)
+        return read_condition(text, [*self.names, *CUDA_NAMES * is_cuda], self.domains)
 
 
 def read_scope(
@@ -39,23 +39,25 @@ def read_scope(
     problems: Problems,
 ) -> Scope:
     """`declared` also names the axes that have a mistake, so that it gives no second message."""
-    labels = {n: list(dict.fromkeys(c.values())) for a in axes for n, c in a.columns.items()}
-    names = list(dict.fromkeys([*declared, *labels]))
+    domains: dict[str, Domain] = {name: [Kind.UNKNOWN] for name in (*declared, *rules)}
+    columns = {name: column for axis in axes for name, column in axis.columns.items()}
+    domains |= {name: list(dict.fromkeys(column.values())) for name, column in columns.items()}
+    names = list(dict.fromkeys([*declared, *columns]))
     for option in sorted(options.keys() & {*names, *rules}):
         problems.add(place, f"{option} is both an option and a name in this family; rename one")
     options = {name: value for name, value in options.items() if name not in {*names, *rules}}
-    labels |= {option: [False, True] for option, value in options.items() if type(value) is bool}
+    domains |= {option: option_domain(value) for option, value in options.items()}
     names += options
 
     if len(rules) > DERIVED_VALUES:
         problems.add(f"{place}.derived", f"{len(rules):,} are over the limit of {DERIVED_VALUES}")
-        return Scope([*names, *rules], labels, options, {})
+        return Scope([*names, *rules], domains, options, {})
     derived = {}
     for name, rule in rules.items():  # each sees those before it, so there can be no cycle
         with problems.at(f"{place}.derived.{name}"):
             check_name(name, WHERE_NAMES)
             if name in names:
                 raise KernshardError("this name is taken in this family; choose another")
-            derived[name] = read_condition(cpp_text(rule), names, labels)
+            derived[name] = read_condition(cpp_text(rule), names, domains)
         names.append(name)
-    return Scope(names, labels, options, derived)
+    return Scope(names, domains, options, derived)
