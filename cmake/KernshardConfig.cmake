@@ -27,6 +27,7 @@ include("${CMAKE_CURRENT_LIST_DIR}/detail/configure.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/kernshard_add_library.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/kernshard_add_shards.cmake")
 
+set_property(GLOBAL APPEND PROPERTY _KERNSHARD_FOUND_IN "${CMAKE_CURRENT_SOURCE_DIR}")
 get_property(_kernshard_is_gated GLOBAL PROPERTY _KERNSHARD_GATE SET)
 if(NOT _kernshard_is_gated)
   option(KERNSHARD_GATE "Keep the build within its memory, and leave a report" ON)

@@ -8,6 +8,12 @@ if(_kernshard_is_gated)
 endif()
 set_property(GLOBAL PROPERTY _KERNSHARD_GATE "backend")
 include("${CMAKE_CURRENT_LIST_DIR}/rules.cmake")
+# The backend includes this file under the project's policies, which may be old.
+cmake_policy(PUSH)
+cmake_policy(VERSION 3.25)
+include("${CMAKE_CURRENT_LIST_DIR}/find_command.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/name_unbuilt.cmake")
+cmake_policy(POP)
 
 # Unlike <LANG>_COMPILER_LAUNCHER, these properties cover every language and every kind of step.
 function(_kernshard_gate property prefix)
@@ -59,6 +65,7 @@ endfunction()
 
 function(_kernshard_gate_everything)
   _kernshard_list_libraries()
+  _kernshard_name_unbuilt()
   get_property(starter GLOBAL PROPERTY _KERNSHARD_GATE)
   set(script "${CMAKE_BINARY_DIR}/kernshard/gate")
   if(starter STREQUAL "backend")

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 from pathlib import Path
 
 
@@ -16,6 +17,10 @@ def internal_parser() -> argparse.ArgumentParser:
         configure.add_argument(f"--from-{name}", required=True)
     configure.add_argument("families", nargs="*")
     configure.set_defaults(run=_configure)
+    unbuilt = commands.add_parser("_unbuilt")
+    unbuilt.add_argument("projects", nargs="+", type=Path)
+    unbuilt.add_argument("--call", dest="calls", nargs="+", action="append", default=[])
+    unbuilt.set_defaults(run=_unbuilt)
     script, gate = commands.add_parser("_gate-script"), commands.add_parser("_gate")
     for command in (script, gate):
         command.add_argument("project", type=Path)
@@ -30,6 +35,14 @@ def _cutlass_dir(_: argparse.Namespace) -> None:
     from kernshard.driver.toolchain.wheels import cutlass_root
 
     print(cutlass_root() or "")
+
+
+def _unbuilt(options: argparse.Namespace) -> None:
+    from kernshard.adapters.cmake.unbuilt import unbuilt_warnings
+
+    calls = [(Path(project), families) for project, *families in options.calls]
+    for warning in unbuilt_warnings(options.projects, calls):
+        print(f"warning: {warning}", file=sys.stderr)
 
 
 def _gate_script(options: argparse.Namespace) -> None:

@@ -81,9 +81,15 @@ def summary(plan: Plan, entry: FamilyPlan) -> str:
 
 
 def coverage_warning(plan: Plan, entry: FamilyPlan) -> str | None:
-    if narrowing := entry.family.narrowing:
-        return f"this build is narrowed by {narrowing.description}"
-    uncovered = plan.uncovered(entry)
-    if not uncovered:
-        return None
-    return f"{entry.family.name}: target {format_targets(uncovered)} is not covered by any kernel"
+    family, uncovered = entry.family, plan.uncovered(entry)
+    if family.narrowing:
+        return f"this build is narrowed by {family.narrowing.description}"
+    gap = f"target {format_targets(uncovered)} is not covered by any kernel"
+    if entry.pruned and not entry.groups:
+        reasons = dict.fromkeys(why_pruned(family, pruned) for pruned in entry.pruned)
+        return (
+            f"{family.name}: {gap if uncovered else 'every key is pruned'}, so nothing of this "
+            f"family is built: {'; '.join(reasons)}\n"
+            f"  Change that in {family.place}, unless this build is meant to go without it."
+        )
+    return f"{family.name}: {gap}" if uncovered else None
