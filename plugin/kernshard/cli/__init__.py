@@ -77,6 +77,9 @@ def _parser() -> argparse.ArgumentParser:
     verify = project_command("verify", "show what tiers change, and find broken kernels", at_once)
     verify.add_argument("--wheel", type=Path, help="also check the images in this wheel")
     verify.add_argument("--json", action="store_true", help="print every kernel's verdict as JSON")
+    verify.add_argument(
+        "--identical", action="store_true", help="fail if a tier changes any kernel at all"
+    )
     verify.set_defaults(run=_verify)
 
     report = commands.add_parser("report", help="show the last build; fails if a budget is broken")
@@ -145,7 +148,7 @@ def _tune(options: argparse.Namespace) -> None:
 def _verify(options: argparse.Namespace) -> None:
     from kernshard.cli.verify import verify
 
-    verify(_open(options, options.jobs), options.wheel, options.json)
+    verify(_open(options, options.jobs), options.wheel, options.json, options.identical)
 
 
 def _report(options: argparse.Namespace) -> None:

@@ -19,7 +19,7 @@ from kernshard.shards.plan.layouts import without_tiers
 _SHOWN = 20
 
 
-def verify(project: Project, wheel: Path | None, as_json: bool) -> None:
+def verify(project: Project, wheel: Path | None, as_json: bool, identical: bool) -> None:
     if not project.spec.uses_cuda:
         raise KernshardError(f"{project.spec.prefix}families: there is no CUDA family to verify")
     cuobjdump = Cuobjdump.find(project.nvcc)
@@ -50,11 +50,11 @@ def verify(project: Project, wheel: Path | None, as_json: bool) -> None:
     for shard, own in zip(tiered, own_builds, strict=True):
         for finding in judge(shard, own, native_builds.get(shard.name, own), targets):
             findings.append(finding)
-            if finding.fault:
+            if fault := finding.fault or (identical and output.difference(finding)):
                 key = shard.family.key_text(tuple(finding.key.values()))
                 faults.append(
                     f"{finding.family} ({key}) from tier {finding.tier} for {finding.image}: "
-                    f"{finding.fault}"
+                    f"{fault}"
                 )
     if in_wheel is not None:
         kernels = {
@@ -73,7 +73,10 @@ def verify(project: Project, wheel: Path | None, as_json: bool) -> None:
     )
     if faults:
         more = [f"and {count(len(faults) - _SHOWN, 'fault')} more"] * (len(faults) > _SHOWN)
-        raise KernshardError(*faults[:_SHOWN], *more)
+        *messages, last = *faults[:_SHOWN], *more
+        if identical and any(map(output.difference, findings)):
+            last += "\n  Add the target to the family's `tiers`; `kernshard tune` proposes a list."
+        raise KernshardError(*messages, last)
 
 
 def _native_images(images: Sequence[Image], targets: Sequence[Target]) -> tuple[Image, ...]:

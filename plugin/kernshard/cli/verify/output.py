@@ -10,6 +10,17 @@ from kernshard.report.text import text_table
 from kernshard.shards.plan import Plan
 from kernshard.shards.plan.describe import coverage_warning
 
+_LONGEST_NAME = 120  # CUTLASS's run to thousands of characters
+
+
+def difference(finding: Finding) -> str | None:
+    """What `--identical` has against a kernel."""
+    if finding.verdict == "identical":
+        return None
+    name = finding.kernel[:_LONGEST_NAME] + "..." * (len(finding.kernel) > _LONGEST_NAME)
+    what = "constants" if finding.verdict == "constants only" else "code"
+    return f"the kernel {name} has other {what} than when it is built for its target"
+
 
 def as_json(findings: list[Finding], faults: list[str]) -> str:
     return msgspec.json.encode({"kernels": findings, "faults": faults}).decode()

@@ -32,6 +32,8 @@ class Kernel:
     has_mma: bool
     registers: int
     spill_bytes: int
+    shared_bytes: int = 0
+    """Of static shared memory, whose size need not show in any instruction."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ def read_build(trial: Trial, cuobjdump: Cuobjdump) -> Build:
             has_mma=bool(re.search(r"MMA\.\d|UTC\w*MMA", text)),
             registers=number(r"Used (\d+) registers", place),
             spill_bytes=number(r"(\d+) bytes spill stores", place),
+            shared_bytes=number(r"(\d+) bytes smem", place),
         )
     return Build(read_code(trial), kernels)
 
@@ -128,7 +131,7 @@ _MISSING = Kernel("", "", False, False, False, False, 0, 0)
 
 
 def _verdict(ours: Kernel, theirs: Kernel, same_data: bool) -> str:
-    if ours.digest == theirs.digest and same_data:
+    if (ours.digest, ours.shared_bytes) == (theirs.digest, theirs.shared_bytes) and same_data:
         return "identical"
     return "constants only" if ours.shape_digest == theirs.shape_digest else "different"
 
