@@ -29,7 +29,7 @@ class _Fate:
 
 
 def prune(family: Family, targets: Sequence[Target]) -> FamilyPlan:
-    judge = _Judge(family, targets)
+    judge = Judge(family, targets)
     kept: dict[_Images, dict[str, list[Key]]] = defaultdict(lambda: defaultdict(list))
     dropped: dict[_Gap, list[Key]] = defaultdict(list)
     covered: set[Target] = set()
@@ -48,7 +48,7 @@ def prune(family: Family, targets: Sequence[Target]) -> FamilyPlan:
         if called is not None and key not in called:
             dropped[None, "only"].append(key)
             continue
-        deciding = tuple([key[index] for index in judge.axes])
+        deciding = judge.deciding(key)
         fate = fates.get(deciding) or fates.setdefault(deciding, fate_of(judge.verdicts(key)))
         for keys in fate.gaps:
             keys.append(key)
@@ -69,16 +69,18 @@ def prune(family: Family, targets: Sequence[Target]) -> FamilyPlan:
     )
 
 
-class _Judge:
+class Judge:
     """Asks `where` and `only` about a key, once for all tiers and targets that they see alike."""
 
     def __init__(self, family: Family, targets: Sequence[Target]) -> None:
         self._family = family
         narrowing = family.narrowing
         self._only = [narrowing.condition] if narrowing and narrowing.condition else []
-        read = {name for condition in (*family.where, *self._only) for name in condition.names}
+        self.conditions = (*family.where, *self._only)
+        read = {name for condition in self.conditions for name in condition.names}
         self._names = family.names_behind(read)
-        self.axes = sorted({family.columns[n][0] for n in self._names if n in family.columns})
+        self.reads_architecture = bool(read & {"target", "tier", "suffix"})
+        self._axes = sorted({family.columns[n][0] for n in self._names if n in family.columns})
 
         views: dict[tuple[tuple[str, Option], ...], int] = {}
         tiers = tuple(tier.number for tier in family.tiers)
@@ -101,6 +103,10 @@ class _Judge:
                     if tier.serves(number)
                 }
         self._views = [dict(seen) for seen in views]
+
+    def deciding(self, key: Key) -> Key:
+        """Its labels on the axes that the conditions read."""
+        return tuple([key[index] for index in self._axes])
 
     def verdicts(self, key: Key) -> tuple[_Verdict, ...]:
         try:
