@@ -131,3 +131,17 @@ def test_only_what_a_pruned_key_would_define_is_refused(tmp_path, build_type):
 def test_a_declaration_is_told_from_a_symbol_of_the_same_word(written, symbol, is_same):
     name = symbol_name(written)
     assert Pattern(name.parts, name.arguments, False).may_be(symbol_name(symbol), False) == is_same
+
+
+def test_a_pruned_file_that_instantiates_through_a_macro_cannot_be_called(tmp_path):
+    project = Project(tmp_path / "project")
+    project.root.mkdir()
+    files = FILES | {f"count_{n}.cpp": f'#include "k.h"\nINSTANTIATE({n})\n' for n in (1, 2)}
+    files["kernshard.toml"] = (
+        "[families.counts]\nsources = 'count_*.cpp'\nwhere = \"file.stem == 'count_1'\""
+    )
+    for name, text in files.items():
+        (project.root / name).write_text(text)
+    project.configure("-DKERNSHARD_GATE=OFF")
+    output = project.build("--target", "bad", fails=True)
+    assert re.findall(r"undefined reference to `(.*)`", output) == ["int demo::count<2>()"]
