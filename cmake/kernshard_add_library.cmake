@@ -26,30 +26,6 @@ function(kernshard_add_library name)
   _kernshard_at_the_end(_kernshard_chain_launcher ${name})
 endfunction()
 
-# A linker takes from a static library only what something calls, and would drop a shard that
-# registers itself. So each defines a symbol that every link asks for. Unlike --whole-archive, that
-# is safe where the library is named twice, and a shared library that holds the shard satisfies it.
-function(_kernshard_anchor_shards name)
-  get_property(shards TARGET ${name} PROPERTY _KERNSHARD_SOURCES)
-  get_target_property(folder ${name} SOURCE_DIR)
-  get_directory_property(project DIRECTORY "${folder}" DEFINITION PROJECT_NAME)
-  foreach(shard IN LISTS shards)
-    set(on_shard SOURCE "${shard}" TARGET_DIRECTORY ${name})
-    get_property(exports ${on_shard} PROPERTY _KERNSHARD_EXPORTS)
-    get_property(is_uncompiled ${on_shard} PROPERTY HEADER_FILE_ONLY)
-    if(exports AND NOT is_uncompiled)
-      cmake_path(GET shard FILENAME file)
-      string(SHA256 digest "${project} ${name} ${file}")
-      string(SUBSTRING ${digest} 0 12 digest)
-      set_property(${on_shard} APPEND PROPERTY COMPILE_DEFINITIONS
-        KERNSHARD_ANCHOR=kernshard_${digest})
-      # A link option would not pass through a static library under the old policy CMP0099.
-      set_property(TARGET ${name} APPEND PROPERTY INTERFACE_LINK_LIBRARIES
-        "-Wl,-u,kernshard_${digest}")
-    endif()
-  endforeach()
-endfunction()
-
 # Files that the project adds would get nvcc's default architecture. The targets are not set in any
 # case, since a new one would then change the command of every shard.
 function(_kernshard_aim_other_sources name)

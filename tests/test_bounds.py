@@ -15,7 +15,6 @@ from kernshard.core.records import read_report
 from kernshard.core.units import MIB
 from kernshard.shards.plan import make_plan
 from kernshard.spec import read_spec
-from kernshard.spec.independence import Independence
 
 HUNDRED = list(range(100))
 FILES = {
@@ -65,7 +64,7 @@ def test_a_family_at_the_limits_is_planned():
     plan = plan_of(
         axes={"n": [1, 2]} | {f"n{i}": [1] for i in range(bounds.AXES - 1)},
         derived=chain("n", "_ + _ - _", bounds.DERIVED_VALUES),
-        where="n == 2" + " or n == 3" * 999,
+        where="n == 2" + " or n >= 3" * 999,
         function="f<{{ d199 }}>",
     )
     assert [member.text for member in plan.shards[0].instantiations] == ["f<2>"]
@@ -91,20 +90,6 @@ def test_a_huge_file_is_refused_in_little_memory(tmp_path, what, name):
         "sh", "-c", 'ulimit -v 1000000; exec "$@"', "-", *command, cwd=tmp_path, fails=True
     )
     assert f"{name}: this is over the limit of {bounds.FILE_BYTES[what] // MIB} MiB" in output
-
-
-def test_files_with_a_huge_header_stay_alone(tmp_path):
-    (tmp_path / "a.cu").write_text('#include "k.h"\n')
-    with (tmp_path / "k.h").open("wb") as stream:
-        stream.truncate(17 * MIB)
-    assert "too large" in Independence(tmp_path, ["a.cu"]).reasons["a.cu"]
-
-
-def test_a_macro_that_doubles_at_each_step_is_followed(tmp_path):
-    steps = "".join(f"#define M{i + 1} M{i} M{i}\n" for i in range(60))
-    (tmp_path / "k.h").write_text(f"#define M0 template void f<1>();\n{steps}")
-    (tmp_path / "a.cu").write_text('#include "k.h"\nM60\n')
-    assert list(Independence(tmp_path, ["a.cu"]).packable) == ["a.cu"]
 
 
 @pytest.mark.parametrize("damage", [{"job_limit": 0}, {"cores": 10**12}, {"wall_seconds": 1e308}])

@@ -167,7 +167,7 @@ def test_a_killed_tool_costs_its_own_step_and_a_killed_build_those_that_had_not_
     report = project.report()
     assert [job.tools[0].name for job in report.abandoned] == ["host"]
     [shard] = (job for job in report.jobs if job.shard)
-    assert [tool.name for tool in shard.tools if tool.name != "preprocess"] == ["host", "isolate"]
+    assert [tool.name for tool in shard.tools if tool.name != "preprocess"] == ["host"]
     assert set(shard.image_bytes) == {"sm_80", "sm_90", "compute_80", "compute_90"}
 
 

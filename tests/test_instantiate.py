@@ -8,10 +8,10 @@ import pytest
 from support import kernshard, run
 
 from kernshard.core.arch import parse_targets
+from kernshard.core.cpp import as_extern
 from kernshard.core.errors import KernshardError
 from kernshard.shards.plan import make_plan
 from kernshard.spec import read_spec
-from kernshard.spec.cpp import as_extern
 from kernshard.spec.family_reader import read_family
 
 CALL = "  return sum *"

@@ -11,11 +11,11 @@ from test_plan import any_target
 
 from kernshard.core.arch import format_targets, parse_targets
 from kernshard.core.brackets import without_template_arguments
+from kernshard.core.cpp import UnbalancedError, as_extern, statements, without_comments
 from kernshard.core.errors import KernshardError
 from kernshard.core.units import MIB, format_size, parse_size
-from kernshard.spec.cpp import UnbalancedError, as_extern, statements, without_comments
+from kernshard.driver.shard.packing import why_apart
 from kernshard.spec.expression import Expression
-from kernshard.spec.independence import Independence
 
 
 def one_of(text):
@@ -135,14 +135,15 @@ def test_any_code_keeps_its_lines_and_places(text):
 
 
 @given(st.lists(INSTANTIATIONS, min_size=1, max_size=3), st.data())
-def test_a_name_of_its_own_is_what_keeps_a_file_from_being_packed(tmp_path_factory, texts, data):
-    folder = tmp_path_factory.getbasetemp()
+def test_a_name_of_its_own_is_what_keeps_a_file_from_being_packed(texts, data):
+    def reason(body):
+        code = without_comments("".join(body))
+        text = f'# 1 "s"\nkernshard_counter 0 kernshard_counter 1\n# 1 "a.cu"\n{code}'
+        return why_apart(text.encode(), ["a.cu"])
+
     place = data.draw(st.integers(0, len(texts)))
-    named = [*texts[:place], "int counter;", *texts[place:]]
-    (folder / "k.h").write_text("template <auto> void f() {}\n")
-    for file, body in (("a.cu", named), ("b.cu", texts)):
-        (folder / file).write_text('#include "k.h"\n' + "".join(body))
-    assert [list(Independence(folder, [f]).packable) for f in ("a.cu", "b.cu")] == [[], ["b.cu"]]
+    assert reason(texts) is None
+    assert "`int counter` of a.cu" in reason([*texts[:place], "int counter;", *texts[place:]])
 
 
 @given(st.text("<>a"))

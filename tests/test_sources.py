@@ -13,10 +13,8 @@ from kernshard.core.errors import KernshardError
 from kernshard.shards.plan import make_plan
 from kernshard.spec.costs import read_costs
 from kernshard.spec.family_reader import read_family
-from kernshard.spec.independence import Independence
 
 VALUES = "101 102 153 5\n"
-PLAIN = '#include "k.h"\ntemplate void f<1>();\n'
 
 
 def write(folder, files):
@@ -154,46 +152,6 @@ def test_patterns_give_these_files_or_this_message(tmp_path, table, result):
         assert " ".join(read_family("f", table, tmp_path / "[p]", "f").sources.files) == result
     except KernshardError as error:
         assert result in str(error)
-
-
-@pytest.mark.parametrize(
-    ("source", "header", "reason"),
-    [
-        ("namespace a::b { template struct S<2>; }", "", None),
-        ("TWO(2)\nTWO(3);", "#define ONE(n) template void f<n>();\n#define TWO(n) ONE(n)", None),
-        ("template <> void f<2>() { g('}', \"}\"); }", "static constexpr int n = 1;", None),
-        ("", "static const int t[] = {1}; static void g(int x) { static const int c = 1; }", None),
-        ("", "inline int& count() { static int n; return n; }", None),
-        ("#undef TILE", "", "#undef TILE"),
-        ("#pragma pack(1)", "", "#pragma pack(1)"),
-        ('template void f<2>();\n#include "k.h"', "", '#include "k.h"'),
-        ("static int helper() { return 1; }", "", "static int helper()"),
-        ("using namespace std;", "", "using namespace std"),
-        ("template <> struct Traits<int> {};", "", "struct Traits<int>"),
-        ("namespace { template void f<2>(); }", "", "template void f<2>()"),
-        ("REGISTER(2);", "#define REGISTER(n) static int r##n = n", "REGISTER(2)"),
-        ("UNKNOWN(2);", "", "UNKNOWN(2)"),
-        ("AGAIN", "#define AGAIN AGAIN", "its `AGAIN`"),
-        ("template void f<__COUNTER__>();", "", "__COUNTER__"),
-        ("template  void f< 1 >();", "", "a.cu also has"),
-        ("", "static int calls = 0;", "k.h keeps state for each file in `static int calls = 0`"),
-        ("", "namespace { std::pair<const int, int> state; }", "keeps state"),
-        ("", "static const int id = next_id();", "keeps state"),
-        ("", "const int id = next_id();", "keeps state"),
-        ("", "__device__ int hits;", "keeps state"),
-        ("", "__device__ inline int twice(int n) { return 2 * n; } const int m = (1 << 3);", None),
-        ("", "static Counter counter(0);", "keeps state"),
-        ("", "static __constant__ float table[4];", "keeps state"),
-        ("", "static int next() { static int n; return ++n; }", "keeps state"),
-        ("", "#define ONCE static bool done\nstatic void g() { ONCE; }", "keeps state"),
-        ("", "#include <deep/state.h>", "include/deep/state.h keeps state"),
-    ],
-)
-def test_only_files_that_are_shown_independent_are_packed(tmp_path, source, header, reason):
-    files = {"a.cu": PLAIN, "b.cu": f'#include "k.h"\n{source}\n', "k.h": header}
-    write(tmp_path, files | {"include/deep/state.h": "static int n;"})
-    reasons = Independence(tmp_path, ["a.cu", "b.cu"]).reasons
-    assert reason in reasons["b.cu"] if reason else not reasons
 
 
 @given(st.lists(st.sampled_from(["k", "other", "leaks"]), min_size=1), st.integers(1, 4))

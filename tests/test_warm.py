@@ -81,7 +81,7 @@ def test_each_change_runs_only_the_steps_of_a_shard_that_it_reaches(package, tmp
         return project
 
     project, env = checkout("first"), {"KERNSHARD_ARCHS": "80-real", "KERNSHARD_JOBS": "1"}
-    tail = ["fatbinary", "host", "isolate"]
+    tail = ["fatbinary", "host"]
     assert ran(project.wheel(env)) == ["cicc compute_80", "cudafe++", *tail, "ptxas sm_80"]
     project.wheel(env | {"KERNSHARD_ONLY": "tile == 64"})
 
@@ -99,7 +99,7 @@ def test_each_change_runs_only_the_steps_of_a_shard_that_it_reaches(package, tmp
     project.edit("src/blackwell.cuh", "template", "// a comment\n\ntemplate")
     assert ran(project.wheel(env)) == []
     project.edit("src/blackwell.cuh", "<<<1,", "<<<2,")
-    assert ran(project.wheel(env)) == ["cicc compute_80", "cudafe++", "host", "isolate"]
+    assert ran(project.wheel(env)) == ["cicc compute_80", "cudafe++", "host"]
     assert ran(project.wheel(env | {"KERNSHARD_ARCHS": "80-real;86-real"})) == [
         "cudafe++",
         *tail,

@@ -8,6 +8,7 @@ function(_kernshard_adopt_files target)
   get_property(shards TARGET ${target} PROPERTY _KERNSHARD_SOURCES)
   get_property(adopted TARGET ${target} PROPERTY _KERNSHARD_REPLACED)
   get_target_property(is_own ${target} _KERNSHARD_IS_OWN_LIBRARY)
+  get_target_property(type ${target} TYPE)
 
   # Variables stand in for tables. Their keys are the files' identities.
   set(in_patterns "")
@@ -83,7 +84,8 @@ function(_kernshard_adopt_files target)
     endforeach()
     _kernshard_inherit_properties(${target} "${shard}" ${files})
     string(FIND ";${in_link};" ";${${members}};" place)
-    if(place EQUAL -1)
+    # A link takes the files of an archive one by one.
+    if(place EQUAL -1 OR (type STREQUAL "STATIC_LIBRARY" AND NOT is_own AND "${${members}}" MATCHES ";"))
       set_property(SOURCE "${shard}" TARGET_DIRECTORY ${target}
         APPEND PROPERTY COMPILE_DEFINITIONS KERNSHARD_FILES_WERE_APART)
     endif()

@@ -9,11 +9,12 @@ function(_kernshard_configure target archs)
   include("${folder}/library.cmake")
   set_property(GLOBAL APPEND PROPERTY _KERNSHARD_LIBRARIES "${folder}")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernshard_inputs})
+  file(STRINGS "${folder}/launcher.txt" launcher_arguments)
   set_target_properties(${target} PROPERTIES
     _KERNSHARD_SOURCES "${kernshard_sources}"
     _KERNSHARD_REPLACED "${kernshard_replaced}"
     _KERNSHARD_TARGETS "${kernshard_targets}"
-    _KERNSHARD_LAUNCHER "${kernshard_launcher};${CMAKE_OBJCOPY};${CMAKE_READELF}")
+    _KERNSHARD_LAUNCHER "${kernshard_launcher};${launcher_arguments};${CMAKE_CXX_COMPILER}")
 
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${folder}/include>")
   # As properties, so that the project is free to use either form of target_link_libraries.
@@ -38,7 +39,9 @@ function(_kernshard_ask_python target binary_dir archs)
     set(nvcc "${CMAKE_CUDA_COMPILER}")
   endif()
   # find_package(Torch) hides the user's define behind a plain variable that is OFF.
+  set(has_archs --has-archs)
   if(NOT archs)
+    set(has_archs "")
     set(archs "$CACHE{CMAKE_CUDA_ARCHITECTURES}")
   endif()
   set(from_cmake "")
@@ -65,7 +68,7 @@ function(_kernshard_ask_python target binary_dir archs)
     execute_process(
       COMMAND ${kernshard} _configure "--project=${project}" "--name=${target}"
         "--project-name=${CMAKE_PROJECT_NAME}" "--binary-dir=${binary_dir}"
-        "--nvcc=${nvcc}" "--archs=${archs}"
+        "--nvcc=${nvcc}" "--archs=${archs}" ${has_archs}
         "--from-cmake=${from_cmake}" "--from-backend=${_KERNSHARD_ARCHITECTURES_FROM_BACKEND}"
         "--from-torch=${TORCH_CUDA_ARCH_LIST}" "--options=${values}" ${families}
       WORKING_DIRECTORY "${CMAKE_CURRENT_FUNCTION_LIST_DIR}"

@@ -74,6 +74,11 @@ def messages_of(error: KernshardError | OSError) -> tuple[str, ...]:
     return (f"{place}{error.strerror}{way_out}",)
 
 
+def exit_status(code: int) -> int:
+    """For a child's return code, as a shell tells of a signal."""
+    return code if code >= 0 else 128 - code
+
+
 @contextmanager
 def exit_on_error() -> Iterator[None]:
     """Turn expected failures into messages on stderr and exit status 1."""

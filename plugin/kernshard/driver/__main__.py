@@ -7,21 +7,20 @@ import sys
 
 sys.path.append(__file__.rsplit("/", 3)[0])
 
-from kernshard.core.errors import exit_on_error
+from kernshard.core.errors import exit_on_error, exit_status
 
 with exit_on_error():
     match sys.argv[1:]:
-        case ["--isolate", objcopy, readelf, scope, raw, output]:
-            from kernshard.driver.symbols import isolate
+        case ["--summarize", kept, *command]:
+            from kernshard.driver.whole import summarize
 
-            isolate(raw, output, scope, objcopy, readelf)
+            sys.exit(exit_status(summarize(kept, command)))
         case ["--link", readelf, *command]:
             from kernshard.driver.link import link_checked
 
-            status = link_checked(readelf, command)
-            sys.exit(status if status >= 0 else 128 - status)  # as a shell tells of a signal
-        case [objcopy, readelf, *command]:
-            from kernshard.driver.shard import Binutils
+            sys.exit(exit_status(link_checked(readelf, command)))
+        case [scope, kind, linker, *command]:
+            from kernshard.driver.shard.launcher import Launcher
             from kernshard.driver.ungated import compile_ungated
 
-            sys.exit(compile_ungated(Binutils(sys.executable, objcopy, readelf), command))
+            sys.exit(compile_ungated(Launcher(scope, kind, linker), command))

@@ -76,9 +76,17 @@ class Command:
         return self if options == self.options else replace(self, options=options, written=None)
 
     def with_output(self, file: str) -> "Command":
+        return self._with_value("-o", file)
+
+    def with_source(self, file: str) -> "Command":
+        return self._with_value("", file)
+
+    def with_depfile(self, file: str) -> "Command":
+        return self._with_value("-MF", file)
+
+    def _with_value(self, name: str, value: str) -> "Command":
         return self.with_options(
-            option.with_value(file) if option.role is Role.OUTPUT else option
-            for option in self.options
+            option.with_value(value) if option.name == name else option for option in self.options
         )
 
     @cached_property

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from kernshard.driver import cuda_keys
+from kernshard.driver import cuda_keys, ptx
 from kernshard.driver.command import Command
 from kernshard.driver.cuda_keys import Keys
 from kernshard.driver.depfile import write_depfile
@@ -24,16 +24,26 @@ from kernshard.driver.text import Reach, Text, read_text
 _SENT_TO_SCCACHE = {"cudafe++", "cicc", "ptxas", HOST}
 
 
-async def compile_cuda(command: Command, context: Context, scratch: str) -> Result | None:
-    """None if it has to run whole. `scratch` is a folder for this command alone.
-
-    With sccache as the command's launcher, each step goes through that.
-    """
+async def ask_nvcc(
+    command: Command, context: Context, scratch: str
+) -> tuple[Result, Listing | None]:
+    """What it would run, if that is understood, with its temporary files in `scratch`."""
     asked = replace(command, launcher=()).with_options(command.lacking(Role.THREADS))
     words = (asked.program, "--dryrun", *asked.words[1:])
     answer = await context.run(Step(QUERY, words, asked.variables | {"TMPDIR": scratch}))
     stem = re.sub(r"\W", "_", Path(command.source).stem, flags=re.A)
-    listing = None if answer.status else read_listing(os.fsdecode(answer.err), scratch, stem)
+    return answer, None if answer.status else read_listing(os.fsdecode(answer.err), scratch, stem)
+
+
+async def compile_cuda(
+    command: Command, context: Context, scratch: str, summary: str | None
+) -> Result | None:
+    """None if it has to run whole. `scratch` is a folder for this command alone.
+
+    With sccache as the command's launcher, each step goes through that. The file `summary`, if one
+    is named, gets that of the PTX.
+    """
+    answer, listing = await ask_nvcc(command, context, scratch)
     if not listing or any(cuda_keys.reads_other_files(s, context.folder) for s in listing.tools):
         return None
     (context.folder / listing.host.source).touch()  # clang answers only for a file that exists
@@ -41,7 +51,7 @@ async def compile_cuda(command: Command, context: Context, scratch: str) -> Resu
     if not compiler:
         return None
 
-    steps = _Steps(command, listing, compiler, context, scratch)
+    steps = _Steps(command, listing, compiler, context, scratch, summary)
     try:
         results = await steps.run()
     except StepError as error:
@@ -57,7 +67,9 @@ class _Steps:
         compiler: HostCompiler,
         context: Context,
         scratch: str,
+        summary: str | None,
     ) -> None:
+        self._summaries = [summary] if summary else []
         self._reach = Reach.PLACES if cuda_keys.has_line_tables(listing) else compiler.reach
         self._listing = cuda_keys.with_steady_module_id(listing, command, self._reach)
         self._command, self._compiler, self._context = command, compiler, context
@@ -84,10 +96,13 @@ class _Steps:
         has_dates = cuda_keys.has_line_tables(listing)
         dates = cuda_keys.source_dates(texts, context.folder) if has_dates else []
         keys = Keys(context, texts, found[-1], self._reach, dates)
+        key = await asyncio.to_thread(keys.of_object, self._command, listing, self._compiler)
+        if self._summaries:
+            key = replace(key, fixed=(key.fixed, context.digests.data(ptx.__file__)))
         made = await reused(
             context,
-            await asyncio.to_thread(keys.of_object, self._command, listing, self._compiler),
-            [listing.host.output],
+            key,
+            [listing.host.output, *self._summaries],
             partial(self._make_object, keys),
             partial(keys.covers_host_step, self._host_depfile, self._scratch),
         )
@@ -109,6 +124,10 @@ class _Steps:
             return await self._make_object(replace(keys, reach=Reach.PLACES))
         if result.status:
             raise StepError(result)
+        for name in self._summaries:
+            files = [self._context.folder / file for file in self._listing.ptx_files]
+            text = await asyncio.to_thread(ptx.summary_text, files)
+            (self._context.folder / name).write_text(text)
         return joined([*self.results(self._listing.tools), result])
 
     async def _run_tools(self, keys: Keys | None) -> None:

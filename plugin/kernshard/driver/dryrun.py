@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from kernshard.core.arch import Image, parse_tier
 from kernshard.driver.command import Command, parse_command
 from kernshard.driver.options import Role
 from kernshard.driver.steps import HOST, PREPROCESS, Step
@@ -37,6 +38,27 @@ class Listing:
     def tools(self) -> list[Step]:
         """The steps of nvcc's own programs."""
         return [step for step in self.steps if step.tool in _TOOLS]
+
+    @property
+    def images(self) -> set[Image]:
+        """What goes into the fat binary."""
+        made: dict[str, Image] = {}
+        for step in self.steps:
+            if step.tool == "cicc":
+                tier = parse_tier(step.arch)
+                made |= {name: Image(tier, True, tier) for name in self._ptx_of(step)}
+            elif step.tool == "ptxas" and step.writes:
+                made[step.writes[0]] = Image(made[step.reads[0]].tier, False, parse_tier(step.arch))
+        packed = (name for step in self.steps if step.tool == "fatbinary" for name in step.reads)
+        return {made[name] for name in packed if name in made}
+
+    @property
+    def ptx_files(self) -> list[str]:
+        return [name for step in self.steps for name in self._ptx_of(step)]
+
+    @staticmethod
+    def _ptx_of(step: Step) -> list[str]:
+        return [name for name in step.writes if name.endswith(".ptx")]
 
 
 def read_listing(text: str, scratch: str, stem: str) -> Listing | None:

@@ -24,8 +24,8 @@ _COMPILERS = {"cc1", "cc1plus", "-cc1"}
 # As GCC's and clang's own programs get them. A wrapper or a specs file may have added one.
 _HAS_PLACES = re.compile(r"-g(?!0$|no-)\w.*|-g|-debug-info-kind=.*|-flto.*|-fsanitize.*")
 _HAS_OTHER_FILES = re.compile(
-    r"-f(?:(?:auto-)?profile|branch-prob|(?:pass-)?plugin|module|test-cov|dump-|time-trace"
-    r"|stack-usage|opt-info|callgraph).*"
+    r"-f(?:(?:auto-)?profile|branch-prob|(?:pass-)?plugin|module|test-cov|dump-(?!.*=stdout$)"
+    r"|time-trace|stack-usage|opt-info|callgraph).*"
     r"|-(?:load|include-pch|g?split-dwarf.*|coverage-(?:notes|data)-file.*|aux-info)"
 )
 _NAME_THE_FILES = {"-dumpdir", "-dumpbase", "-o", "-main-file-name"}

@@ -65,6 +65,7 @@ _PLAIN_F_OPTIONS = """
     inline[a-z=\\d-]* ipa-[a-z-]+ align-[a-z=:\\d]+ merge-[a-z-]+ builtin freestanding
     tls-model=[a-z-]+ abi-version=\\d+ clang-abi-compat=\\w+
     (template|constexpr|bracket)-[a-z-]+=\\d+
+    keep-persistent-storage-variables dump-ipa-whole-program=stdout
     trivial-auto-var-init=\\w+ zero-call-used-regs=[a-z-]+ random-seed=.* lax-vector-conversions
     diagnostics-(color|urls|show)[a-z=-]* color-diagnostics (message-length|max-errors)=\\d+
     (error|macro-backtrace)-limit=\\d+ (input|exec)-charset=[\\w-]+ use-ld=\\w+

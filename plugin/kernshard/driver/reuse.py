@@ -80,7 +80,7 @@ def _restore(store: Store, key: Key, files: list[Path], env: Mapping[str, str]) 
     for reach in sorted({key.least_reach, max(key.least_reach, Reach.LINES)}):
         if parts := store.get(key.digest(reach, env)):
             for file, content in zip(files, parts[2:], strict=True):
-                _write_whole(file, content)
+                write_whole(file, content)
             return Result(0, _with_paths(parts[0], key), _with_paths(parts[1], key))
     return None
 
@@ -110,7 +110,7 @@ def _with_paths(message: bytes, key: Key) -> bytes:
     return _NAME_BY_NUMBER.sub(lambda number: names[int(number[1])], message)
 
 
-def _write_whole(file: Path, content: bytes) -> None:
+def write_whole(file: Path, content: bytes) -> None:
     """Make would trust an object that a kill has cut short."""
     partial = file.with_name(f"{file.name}.part")
     try:

@@ -72,6 +72,19 @@ def marked_places(data: bytes) -> set[str]:
     return {f"{_name_and_flags(tail)[0]}:{line.decode()}:" for line, tail in _MARKER.findall(data)}
 
 
+def marked_parts(data: bytes) -> Iterator[tuple[str, bool, int, bytes]]:
+    """For each marker: its file, whether that is a system header, its line, and the text after it.
+
+    The text starts with a line break.
+    """
+    parts = _MARKER.split(b"\n" + data)[1:]
+    is_system: dict[str, bool] = {}
+    for number, tail, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+        name, flags = _name_and_flags(tail)
+        # Later markers also have the flag where a system header's macro is expanded.
+        yield name, is_system.setdefault(name, "3" in flags), int(number), body
+
+
 def _without_places(
     tails: list[bytes], bodies: list[bytes], markers: dict[bytes, _Marker], names: tuple[str, ...]
 ) -> bytes:

@@ -18,7 +18,8 @@ HOST = "host"
 """The host compiler: on a C or C++ file, or on what nvcc's tools have written."""
 WHOLE = "whole"
 """A command that runs as it stands."""
-ISOLATE = "isolate"
+JOIN = "join"
+"""Makes one object of several."""
 
 
 @dataclass(frozen=True)

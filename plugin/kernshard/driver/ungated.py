@@ -8,17 +8,20 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from kernshard.core.errors import exit_status
 from kernshard.driver.command import parse_command
 from kernshard.driver.compile import Compile, run_compile
 from kernshard.driver.digests import Digests
-from kernshard.driver.shard import Binutils, read_directive
+from kernshard.driver.shard.build import is_left_alone
+from kernshard.driver.shard.directive import read_directive
+from kernshard.driver.shard.launcher import Launcher
 from kernshard.driver.steps import Context, Result, Step
 
 
-def compile_ungated(binutils: Binutils, words: list[str]) -> int:
+def compile_ungated(launcher: Launcher, words: list[str]) -> int:
     """Returns the exit status."""
     command = parse_command(words, Path(), os.environ)
-    if not read_directive(command, Path()):
+    if not read_directive(command, Path()) and is_left_alone(command, launcher):
         os.execvp(words[0], words)
     cores = len(os.sched_getaffinity(0))
     planned = _planned_threads(Path(command.source))
@@ -31,15 +34,10 @@ def compile_ungated(binutils: Binutils, words: list[str]) -> int:
         return Result(exit_status(done.returncode), done.stdout, done.stderr)
 
     context = Context(Path.cwd(), os.environ, run, Digests(), None, 0)
-    result = asyncio.run(run_compile(Compile(command, binutils, planned, cores), context))
+    result = asyncio.run(run_compile(Compile(command, launcher, planned, cores), context))
     sys.stdout.buffer.write(result.out)
     sys.stderr.buffer.write(result.err)
     return result.status
-
-
-def exit_status(code: int) -> int:
-    """As a shell tells of a signal."""
-    return code if code >= 0 else 128 - code
 
 
 def _planned_threads(source: Path) -> int:

@@ -118,7 +118,7 @@ class Connection:
             each = scheduler.estimator.core_bytes(work, Step(WHOLE, ()), [])
             threads = max(min(work.shard.threads, scheduler.jobs, scheduler.capacity // each), 1)
         cores = self._services.cores
-        return Compile(caches.command(work), work.binutils, threads, cores, caches.variables(work))
+        return Compile(caches.command(work), work.launcher, threads, cores, caches.variables(work))
 
     async def _run(self, step: Step) -> Result:
         """Waits for the gate, and repeats a run that was ended for lack of memory."""

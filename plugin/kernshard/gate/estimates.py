@@ -11,7 +11,7 @@ import msgspec
 
 from kernshard.core.files import read_cached, write_if_changed
 from kernshard.core.units import GIB, MIB
-from kernshard.driver.steps import ISOLATE, PREPROCESS, QUERY, WHOLE, Step
+from kernshard.driver.steps import JOIN, PREPROCESS, QUERY, WHOLE, Step
 from kernshard.gate.work import Work
 
 T = TypeVar("T")
@@ -20,7 +20,7 @@ _Peers = tuple[str, str, str, bool]
 _FIRST_GUESS_CICC = 2 * GIB
 _FIRST_GUESS_SMALL = 64 * MIB
 _FIRST_GUESS_OTHER = 512 * MIB
-_SMALL_TOOLS = {QUERY, PREPROCESS, ISOLATE}
+_SMALL_TOOLS = {QUERY, PREPROCESS, JOIN}
 _MARGIN = 1.02
 # High enough to be careful, and low enough that a few giants do not hold back all the rest.
 _QUANTILE = 0.8

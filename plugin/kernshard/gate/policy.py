@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import TypeVar
 
-LOOKAHEAD = 32
-"""How many commands the build tool may start beyond `jobs`, for the gate to choose among."""
+
+def offered_commands(jobs: int) -> int:
+    """How many the build tool may start. It goes in link order, so the gate needs a choice."""
+    return jobs + max(32, 8 * jobs)
 
 
 @dataclass(eq=False, kw_only=True)

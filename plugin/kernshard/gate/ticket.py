@@ -4,13 +4,13 @@ import asyncio
 from dataclasses import dataclass, field
 
 from kernshard.core.records import Job, Outcome, Tool
-from kernshard.driver.steps import ISOLATE, PREPROCESS, QUERY, Step
+from kernshard.driver.steps import JOIN, PREPROCESS, QUERY, Step
 from kernshard.gate.policy import Claim
 from kernshard.gate.sampler import Usage
 from kernshard.gate.work import Work
 
 _SERVER_BACKED = {"sccache", "distcc", "icecc"}
-_ALWAYS_LOCAL = {QUERY, PREPROCESS, ISOLATE, "fatbinary"}
+_ALWAYS_LOCAL = {QUERY, PREPROCESS, JOIN, "fatbinary"}
 
 
 @dataclass(eq=False)

@@ -10,7 +10,7 @@ from kernshard.core.planned import PlannedShard, read_library_plan
 from kernshard.driver.command import Command, parse_command
 from kernshard.driver.digests import Digests, digest_of
 from kernshard.driver.options import Role
-from kernshard.driver.shard import Binutils, split_launcher
+from kernshard.driver.shard.launcher import Launcher, split_launcher
 
 Kind = Literal["compile", "link", "custom"]
 _SAY_NOTHING_OF_THE_CODE = (Role.SOURCE, Role.OUTPUT, Role.PATH, Role.DEPFILE, Role.THREADS)
@@ -26,7 +26,7 @@ class Work:
     folder: Path
     env: Mapping[str, str]
     command: Command
-    binutils: Binutils | None
+    launcher: Launcher | None
     shard: PlannedShard | None
     options: str
     """A digest of those that shape the code, and are the same in every checkout."""
@@ -76,7 +76,7 @@ class Describer:
         file = Path(os.path.normpath(Path(cwd, source)))
         env = {os.fsdecode(name): os.fsdecode(value) for name, value in variables.items()}
         is_compile = kind == "compile"
-        binutils, words = split_launcher(words) if is_compile else (None, words)
+        launcher, words = split_launcher(words) if is_compile else (None, words)
         command = parse_command(words, Path(cwd), env)
         shard = self._shards_beside(file).get(file.stem) if is_compile else None
         options = self._options(command) if is_compile else ""
@@ -88,7 +88,7 @@ class Describer:
             Path(cwd),
             env,
             command,
-            binutils,
+            launcher,
             shard,
             options,
             digest_of(

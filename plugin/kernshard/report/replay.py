@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kernshard.core.records import Job, Report
-from kernshard.gate.policy import LOOKAHEAD, Claim, admit
+from kernshard.gate.policy import Claim, admit, offered_commands
 from kernshard.shards.plan.timeline import wall_time, with_help
 
 
@@ -50,7 +50,7 @@ def replay(tasks: Sequence[Task], jobs: int, memory: float | None) -> float:
     endings = [(0.0, 0.0, 1)] * jobs
     now = 0.0
     while pending or waiting or running:
-        while pending and len(waiting) + len(running) < jobs + LOOKAHEAD:
+        while pending and len(waiting) + len(running) < offered_commands(jobs):
             task = pending.pop()
             cores = min(task.cores, jobs)
             claim = Claim(rank=(0.0, -len(pending)), queued=now, cores=cores, memory=task.memory)

@@ -6,7 +6,7 @@ import shlex
 from kernshard.core.errors import KernshardError
 from kernshard.driver.command import parse_options
 from kernshard.driver.options import NVCC, Role
-from kernshard.driver.shard import refuse_unsafe
+from kernshard.driver.shard.options import refuse_unsafe
 from kernshard.spec.pasted import check_code
 
 

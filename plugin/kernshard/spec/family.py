@@ -83,6 +83,9 @@ class Family:
     options: dict[str, Option]
     sources: Sources | None = None
     narrowing: Narrowing | None = None
+    safe_to_copy: tuple[str, ...] = ()
+    tiers_may_change: tuple[str, ...] | bool = ()
+    """The files that are meant to read differently for a target than for its tier, or all."""
 
     @property
     def exports(self) -> bool:

@@ -1,5 +1,6 @@
 """Reads one table of `families` into a `Family`."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -104,6 +105,8 @@ def read_family(
         folder=folder,
         template_file=template_file,
         options=scope.options,
+        safe_to_copy=tuple(name.strip().strip("`") for name in _as_list(written.safe_to_copy)),
+        tiers_may_change=_changing_files(layers),
         **parts,
     )
 
@@ -154,6 +157,13 @@ def _text(written: FamilyTable, form: str) -> str:
 
 def _as_list(value: list[str] | str) -> list[str]:
     return [value] if isinstance(value, str) else value
+
+
+def _changing_files(layers: list[FamilyTable]) -> tuple[str, ...] | bool:
+    given = [layer.tiers_may_change for layer in layers]
+    names = (name for entry in given if not isinstance(entry, bool) for name in _as_list(entry))
+    tidied = (os.path.normpath(name.strip().replace("\\", "/")) for name in names)
+    return True in given or tuple(name.rpartition("../")[2].lstrip("/") for name in tidied)
 
 
 def _signature(text: str) -> str:

@@ -60,6 +60,17 @@ class FamilyTable(msgspec.Struct, rename="kebab"):
             "By default each target is its own."
         ),
     ] = []
+    tiers_may_change: Annotated[
+        _Texts | bool,
+        Meta(
+            description="The files whose code is meant to read differently for a target than for "
+            "its tier, by the ends of their paths. `true` is all."
+        ),
+    ] = []
+    safe_to_copy: Annotated[
+        _Texts,
+        Meta(description="Variables of which each shard may have its own copy: names and globs."),
+    ] = []
     language: Annotated[
         Language,
         Meta(
@@ -81,9 +92,9 @@ class FamilyTable(msgspec.Struct, rename="kebab"):
     libraries: Annotated[_Texts, Meta(description="CMake targets that the library links to.")] = []
 
 
-_FOR_ALL = {"where", "tiers", "shard_size", "compile_options"}
+_FOR_ALL = {"where", "tiers", "tiers_may_change", "shard_size", "compile_options"}
 _FOR_OWN = _FOR_ALL | {"language", "libraries", "derived"}
-_FOR_AXES = _FOR_OWN | {"definitions", "declarations", "axes"}
+_FOR_AXES = _FOR_OWN | {"definitions", "declarations", "axes", "safe_to_copy"}
 FORMS = {
     "template": _FOR_ALL,
     "function": _FOR_AXES | {"signature", "helpers", "defaults"},

@@ -3,8 +3,8 @@
 import re
 import unicodedata
 
+from kernshard.core.cpp import without_comments, without_literals
 from kernshard.core.errors import KernshardError
-from kernshard.spec.cpp import without_comments, without_literals
 
 _WAYS_OUT = {  # by Unicode category
     "Zs": "Type a plain space.",

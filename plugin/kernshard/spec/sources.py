@@ -10,7 +10,7 @@ from pathlib import Path
 
 from kernshard.core.bounds import check_size
 from kernshard.core.errors import KernshardError, choices
-from kernshard.spec.independence import Independence
+from kernshard.spec.packable import Packable, read_packable
 from kernshard.spec.walk import is_generated_folder
 
 _SUFFIXES = {"cuda": (".cu",), "cxx": (".cpp", ".cc", ".cxx", ".c++", ".C")}
@@ -38,9 +38,9 @@ class Sources:
         return language
 
     @cached_property
-    def independence(self) -> Independence:
-        """This reads the files and their headers, so it is asked only for packing."""
-        return Independence(self.folder, self.files)
+    def packable(self) -> dict[str, Packable | str]:
+        """This reads the files, so it is asked only for packing."""
+        return read_packable(self.folder, self.files)
 
 
 def read_sources(folder: Path, patterns: Sequence[str], exclude: Sequence[str]) -> Sources:

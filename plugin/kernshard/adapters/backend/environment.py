@@ -10,7 +10,7 @@ from kernshard.core.machine import spare_descriptors
 from kernshard.core.resources import cmake_folder
 from kernshard.driver.toolchain.nvcc import find_nvcc, inspect_nvcc
 from kernshard.driver.toolchain.wheels import TOOLKIT_REQUIREMENT, assemble_toolkit
-from kernshard.gate.policy import LOOKAHEAD
+from kernshard.gate.policy import offered_commands
 from kernshard.shards.targets import TORCH_FROM_BACKEND, Request, resolve_targets
 
 
@@ -49,8 +49,8 @@ def build_environment(invocation: Invocation) -> dict[str, str]:
             arguments.append(f"-D_KERNSHARD_ARCHITECTURES_FROM_BACKEND:INTERNAL={filled_in}")
     env["CMAKE_ARGS"] = with_arguments(env, arguments)
     if invocation.skbuild and uses_ninja(invocation.skbuild, env):
-        # More than may run, so that the gate has a choice. Ninja needs a descriptor for each.
-        offered = f"-j{max(min(spec.settings.job_count + LOOKAHEAD, spare_descriptors()), 1)}"
+        # Ninja needs a descriptor for each.
+        offered = f"-j{max(min(offered_commands(spec.settings.job_count), spare_descriptors()), 1)}"
         env["SKBUILD_BUILD_TOOL_ARGS"] = ";".join([offered, *invocation.skbuild.build.tool_args])
     return env
 

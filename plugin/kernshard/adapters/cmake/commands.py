@@ -15,6 +15,7 @@ def internal_parser() -> argparse.ArgumentParser:
         configure.add_argument(f"--{name}", required=True)
     for name in ("cmake", "backend", "torch"):
         configure.add_argument(f"--from-{name}", required=True)
+    configure.add_argument("--has-archs", action="store_true")
     configure.add_argument("families", nargs="*")
     configure.set_defaults(run=_configure)
     unbuilt = commands.add_parser("_unbuilt")
@@ -65,6 +66,7 @@ def _configure(options: argparse.Namespace) -> None:
         Path(options.binary_dir),
         Path(options.nvcc) if options.nvcc else None,
         options.archs,
+        options.has_archs,
         options.from_cmake,
         options.from_backend,
         options.from_torch,

@@ -13,9 +13,10 @@ from kernshard.core.errors import KernshardError, choices, located
 from kernshard.core.files import read_cached, write_if_changed
 from kernshard.core.planned import read_library_plan
 from kernshard.core.units import count
-from kernshard.driver.shard import LAUNCHER
+from kernshard.driver.shard.launcher import SCRIPT
 from kernshard.driver.toolchain.nvcc import Nvcc, inspect_nvcc
 from kernshard.shards.codegen import Library, generate, synchronize
+from kernshard.shards.codegen.directives import Adoption
 from kernshard.shards.plan import Plan, make_plan
 from kernshard.shards.plan.describe import coverage_warning, summary
 from kernshard.shards.plan.keeping import Cut, keep
@@ -23,6 +24,7 @@ from kernshard.shards.plan.layouts import OURS, Layout, parse_layout
 from kernshard.shards.targets import (
     ARCH_VARIABLES,
     TORCH_FROM_BACKEND,
+    Request,
     requested_targets,
     resolve_targets,
 )
@@ -48,6 +50,8 @@ class CMakeState:
     nvcc: Path | None
     architectures: str
     """The value of CMAKE_CUDA_ARCHITECTURES."""
+    has_architectures: bool
+    """False if the project has turned them off, and `architectures` is from the cache."""
     architectures_from_cmake: str
     """Its value in the cache, if CMake may have put it there by itself."""
     architectures_from_backend: str
@@ -86,15 +90,18 @@ def configure(
         plan = keep(plan, earlier, False, spec.costs)
 
     templates = [family.template_file for family in families if family.template_file]
-    launcher = (sys.executable, "-I", "-S", str(LAUNCHER))
+    launcher = (sys.executable, "-I", "-S", str(SCRIPT))
     inputs = [
         file for file in (spec.file, spec.file.with_name(FILE_NAME), *templates) if file.exists()
     ]
-    # An edit to any of these may mean that a file can no longer be packed.
+    # A packed shard holds the text of these.
     for family in families:
         if family.sources and family.packs_sources:
-            inputs += family.sources.independence.inputs
-    library = Library(name, names, tuple(dict.fromkeys(inputs)), launcher)
+            inputs += (family.folder / file for file in family.sources.files)
+    adoption = _adoption(cmake, nvcc, env)
+    library = Library(
+        name, names, tuple(dict.fromkeys(inputs)), launcher, spec.file.parent, adoption
+    )
     for orphan in synchronize(folder, generate(library, plan)):
         for stale in filter(Path.is_file, objects.rglob(f"{orphan.name}.o*")):
             stale.unlink()
@@ -198,10 +205,23 @@ def _targets(
             )
         return ()
 
-    # A value that CMake or the backend filled in is not a define: its source may have changed.
+    define = "" if _is_filled_in(cmake, nvcc, env) else cmake.architectures
+    request = requested_targets(spec, env, define, cmake.torch_architectures)
+    return resolve_targets(request, nvcc) if request or needing else ()
+
+
+def _is_filled_in(cmake: CMakeState, nvcc: Nvcc, env: Mapping[str, str]) -> bool:
+    """A value that CMake or the backend filled in is not a define: its source may have changed."""
     filled_in = {cmake.architectures_from_backend}
     if cmake.architectures_from_cmake in {str(nvcc.default), env.get("CUDAARCHS")}:
         filled_in.add(cmake.architectures_from_cmake)
-    define = "" if cmake.architectures in filled_in else cmake.architectures
-    request = requested_targets(spec, env, define, cmake.torch_architectures)
-    return resolve_targets(request, nvcc) if request or needing else ()
+    return cmake.architectures in filled_in
+
+
+def _adoption(cmake: CMakeState, nvcc: Nvcc | None, env: Mapping[str, str]) -> Adoption:
+    if nvcc is None:
+        return Adoption()
+    ignored: tuple[Target, ...] = ()
+    if cmake.has_architectures and _is_filled_in(cmake, nvcc, env):
+        ignored = resolve_targets(Request(cmake.architectures, "CMAKE_CUDA_ARCHITECTURES"), nvcc)
+    return Adoption(cmake.has_architectures, ignored, tuple(sorted(nvcc.archs)))

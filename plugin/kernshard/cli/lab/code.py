@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from kernshard.cli.lab.blocks import Blocks, read_assembly, read_ptx
 from kernshard.cli.lab.compiler import TABLE, Trial
 from kernshard.core.errors import KernshardError
+from kernshard.driver.shard.names import portable
 
 KEEP_CODE = ("--keep", "--keep-dir={}", "-Xcompiler=-S")
 """With these options a trial's output is host assembly, and its folder holds the PTX."""
@@ -68,13 +69,6 @@ def read_code(trial: Trial) -> list[Code]:
         )
         for names, kernels in zip(reached, launched, strict=True)
     ]
-
-
-def portable(name: str) -> str:
-    """nvcc puts the file's name into the names of static kernels and anonymous namespaces."""
-    while found := re.search(r"(\d+?)(?=_GLOBAL__N_|_INTERNAL_)", name):
-        name = name[: found.start()] + "?" + name[found.end() + int(found[1]) :]
-    return name
 
 
 def _ptx(blocks: Blocks, kernels: list[str]) -> Ptx:

@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from kernshard.cli.lab.code import portable
 from kernshard.cli.verify.machine_code import Cuobjdump, plain, sections
 from kernshard.core.errors import KernshardError
+from kernshard.driver.shard.names import portable
 from kernshard.shards.plan import Plan
 from kernshard.spec import Key
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from kernshard.core.cpp import Statement, UnbalancedError, statements, without_comments
 from kernshard.core.cpp_names import Pattern, symbol_name
 from kernshard.shards.plan import FamilyPlan
 from kernshard.spec import Family
-from kernshard.spec.cpp import Statement, UnbalancedError, statements, without_comments
 
 _MACRO_CALL = re.compile(r"(?!__)\w+ ?(?:\(|$)")
 _OTHER_THAN_A_SYMBOL = re.compile(

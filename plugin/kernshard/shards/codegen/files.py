@@ -6,7 +6,7 @@ from pathlib import Path
 from kernshard.core.files import write_if_changed
 
 
-def synchronize(folder: Path, files: Mapping[str, str]) -> list[Path]:
+def synchronize(folder: Path, files: Mapping[str, str | bytes]) -> list[Path]:
     """Make `folder` hold exactly `files`, by relative path. Returns the orphans that it removed."""
     for name, text in files.items():
         write_if_changed(folder / name, text)

@@ -1,7 +1,7 @@
 """What the header of an `instantiate` family holds."""
 
+from kernshard.core.cpp import as_extern
 from kernshard.shards.plan import FamilyPlan
-from kernshard.spec.cpp import as_extern
 from kernshard.spec.expression import cpp_text
 
 

@@ -1,7 +1,6 @@
 """Renders the files of a library."""
 
 import glob
-import hashlib
 import json
 import os
 import re
@@ -13,11 +12,13 @@ import jinja2
 
 from kernshard.core.arch import format_targets, gencode_flags
 from kernshard.core.templating import template_environment
+from kernshard.driver.digests import digest_of
 from kernshard.driver.link import NAMES_FILE
-from kernshard.driver.shard import MARKER
-from kernshard.driver.symbols import EXPORTING
+from kernshard.driver.shard.directive import PROJECT_FILE, Directive
+from kernshard.driver.shard.launcher import MIRRORING, NO_SCOPE, PLAIN
 from kernshard.shards.codegen import axis_types
 from kernshard.shards.codegen.callable import callable_names
+from kernshard.shards.codegen.directives import Adoption, directives, may_change_images
 from kernshard.shards.codegen.dispatch import dispatch_values
 from kernshard.shards.codegen.forced_includes import forced_includes
 from kernshard.shards.codegen.instances import instances
@@ -39,9 +40,12 @@ class Library:
     inputs: tuple[Path, ...]
     """The files that the plan was made from."""
     launcher: tuple[str, ...]
+    project: Path
+    """The spec's folder."""
+    adoption: Adoption
 
 
-def generate(library: Library, plan: Plan) -> dict[str, str]:
+def generate(library: Library, plan: Plan) -> dict[str, str | bytes]:
     """The text of each file, by its path within the library's folder."""
     namespace = identifier(library.name)
     entries = [entry for entry in plan.families if entry.family.name in library.families]
@@ -51,7 +55,16 @@ def generate(library: Library, plan: Plan) -> dict[str, str]:
     def render(template: str, **values: object) -> str:
         return _render(template, library=library, namespace=namespace, **values)
 
-    files = {_source(shard): shard_text(namespace, shard) for shard in linked}
+    told = {
+        name: directive
+        for entry in entries
+        for name, directive in directives(namespace, plan, entry, library.adoption).items()
+    }
+    files: dict[str, str | bytes] = {
+        _source(shard): shard_text(namespace, shard, told.get(shard.name)) for shard in linked
+    }
+    changing = [entry.family for entry in entries if entry.groups and _is_isolated(entry.family)]
+    mirrors = any(family.language == "cuda" for family in changing)
     for entry in entries:
         family = entry.family
         header = f"include/{library.name}/{family.name}.h"
@@ -66,6 +79,8 @@ def generate(library: Library, plan: Plan) -> dict[str, str]:
     families = [entry.family for entry in entries]
     if any(family.language == "cuda" and not family.exports for family in families):
         files["src/targets.cpp"] = render("targets.cpp", targets=format_targets(plan.targets))
+    if mirrors:
+        files["src/mirror.cpp"] = render("mirror.cpp")
     if not any(name.startswith("src/") for name in files):
         files["src/empty.cpp"] = render("empty.cpp")
     sources = [name for name in files if name.startswith("src/")]
@@ -78,6 +93,10 @@ def generate(library: Library, plan: Plan) -> dict[str, str]:
         shards={_source(shard): shard for shard in shards},
         globs=[found for family in families for found in _globs(family)],
     )
+    # An adopted file keeps its place in the link, so those after it must not take its copies.
+    scope = f"kx{digest_of(namespace)[:12]}" if any(f.sources for f in changing) else NO_SCOPE
+    files["launcher.txt"] = f"{scope}\n{MIRRORING if mirrors else PLAIN}\n"
+    files[PROJECT_FILE] = os.fsencode(library.project)
     files[NAMES_FILE] = json.dumps(list(map(callable_names, entries)))
     files["plan.json"] = json.dumps(
         plan_json(replace(plan, families=tuple(entries), shards=tuple(shards)))
@@ -85,9 +104,9 @@ def generate(library: Library, plan: Plan) -> dict[str, str]:
     return files
 
 
-def shard_text(namespace: str, shard: Shard) -> str:
+def shard_text(namespace: str, shard: Shard, directive: Directive | None = None) -> str:
     return _render(
-        "shard", namespace=namespace, shard=shard, directive=_directive(namespace, shard)
+        "shard", namespace=namespace, shard=shard, directive=directive and directive.line
     )
 
 
@@ -99,16 +118,10 @@ def _source(shard: Shard) -> str:
     return f"src/{shard.name}.{'cu' if shard.family.language == 'cuda' else 'cpp'}"
 
 
-def _directive(namespace: str, shard: Shard) -> str | None:
-    """The line that the launcher reads. Plain C++ with the library's own flags needs none."""
-    gencodes = gencode_flags(shard.images)
-    if not gencodes and not shard.family.compile_options:
-        return None
-    compiled_as = (namespace, gencodes, shard.family.compile_options)
-    digest = hashlib.sha256(repr(compiled_as).encode()).hexdigest()
-    return " ".join(
-        [MARKER, f"{EXPORTING if shard.family.exports else 'ks'}{digest[:12]}", *gencodes]
-    )
+def _is_isolated(family: Family) -> bool:
+    """Whether its shards may be compiled otherwise than the target's own files."""
+    is_generated_cuda = family.language == "cuda" and not family.sources
+    return is_generated_cuda or bool(family.compile_options) or may_change_images(family)
 
 
 def _globs(family: Family) -> list[tuple[str, str]]:

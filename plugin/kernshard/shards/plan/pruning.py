@@ -7,7 +7,7 @@ from functools import cache
 
 from kernshard.core.arch import Arch, Image, Target
 from kernshard.core.errors import KernshardError
-from kernshard.shards.plan.images import default_images, tiered_images
+from kernshard.core.images import default_images, tiered_images
 from kernshard.shards.plan.model import FamilyPlan, Group, Instantiation, Pruned, Reason
 from kernshard.spec import Family, Key
 from kernshard.spec.expression import Expression

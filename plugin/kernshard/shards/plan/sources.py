@@ -9,6 +9,7 @@ from pathlib import PurePath
 
 from kernshard.shards.plan.model import FamilyPlan, Group, Instantiation, Plan, Shard
 from kernshard.spec.costs import Costs, FamilyCosts
+from kernshard.spec.packable import Packable
 
 
 def separated(group: Group) -> Iterator[Group]:
@@ -17,10 +18,11 @@ def separated(group: Group) -> Iterator[Group]:
     if not family.sources:
         yield group
         return
-    packable = family.sources.independence.packable if family.packs_sources else {}
+    packable = family.sources.packable if family.packs_sources else {}
     parts: dict[tuple[str, ...], list[Instantiation]] = defaultdict(list)
     for member in group.instantiations:
-        parts[packable[member.text].prelude if member.text in packable else ()].append(member)
+        file = packable.get(member.text)
+        parts[file.prelude if isinstance(file, Packable) else ()].append(member)
     for prelude, members in parts.items():
         own = family if prelude else replace(family, shard_size=1)
         yield Group(own, group.images, tuple(members))
@@ -46,7 +48,7 @@ def left_alone(plan: Plan, entry: FamilyPlan) -> dict[str, str]:
     family = entry.family
     if not family.sources or not family.packs_sources:
         return {}
-    reasons = family.sources.independence.reasons
+    reasons = {file: why for file, why in family.sources.packable.items() if isinstance(why, str)}
     alone = sorted(
         shard.instantiations[0].text
         for shard in plan.shards

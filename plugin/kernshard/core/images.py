@@ -35,3 +35,21 @@ def tiered_images(target: Target, tiers: Iterable[Arch]) -> set[Image]:
     if not target.real and not images:
         images |= {Image(tier, True, tier) for tier in chosen}
     return images
+
+
+def stand_ins(target: Target, images: Iterable[Image]) -> set[tuple[Arch, Arch]]:
+    """Each tier whose code `target` gets from `images`, with the architecture it stands for."""
+    arch, images = target.arch, list(images)
+    if not target.real:
+        tiers = [image.tier for image in images if image.is_ptx and image.tier.serves(arch.number)]
+        pairs = {(tier, arch) for tier in sorted(tiers)[-1:]}
+    else:
+        pairs = {
+            (image.tier, image.code if image.code.suffix and arch.suffix != "a" else arch)
+            for image in images
+            if not image.is_ptx and image.code.number == arch.number
+        }
+        if any(tier == arch for tier, _ in pairs):
+            pairs = set()
+    # A tier's suffix gives a target more than it asked for, which is that tier's purpose.
+    return {(tier, own) for tier, own in pairs if own not in (tier, Arch(tier.number))}

@@ -107,3 +107,9 @@ def as_extern(text: str, functions_only: bool = False) -> str | None:
         return None
     cuts = [0, *(statement.start for statement in found), len(text)]
     return "extern ".join(text[start:stop] for start, stop in pairwise(cuts))
+
+
+def shortened(code: str) -> str:
+    """For a message."""
+    line = " ".join(code.split())
+    return line if len(line) <= 70 else f"{line[:67]}..."
