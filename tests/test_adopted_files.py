@@ -123,10 +123,11 @@ def test_a_file_that_no_shard_can_replace_is_named(tmp_path, commands, way):
 
 def test_a_packed_shard_is_told_if_its_files_were_not_neighbours(tmp_path):
     commands = """
-        add_library(together ops/a.cpp ops/pruned.cpp k.h ops/b.cpp main.cpp)
-        add_library(apart ops/a.cpp main.cpp ops/b.cpp)
-        add_library(reversed ops/b.cpp ops/a.cpp)
-        foreach(target together apart reversed)
+        add_library(together SHARED ops/a.cpp ops/pruned.cpp k.h ops/b.cpp main.cpp)
+        add_library(archive STATIC ops/a.cpp ops/b.cpp)
+        add_library(apart SHARED ops/a.cpp main.cpp ops/b.cpp)
+        add_library(reversed SHARED ops/b.cpp ops/a.cpp)
+        foreach(target together archive apart reversed)
           kernshard_add_shards(${target})
         endforeach()
         kernshard_add_library(own)
@@ -141,8 +142,12 @@ def test_a_packed_shard_is_told_if_its_files_were_not_neighbours(tmp_path):
     project.configure("-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
     entries = json.loads(project.built("compile_commands.json").read_text())
     told = [entry["file"] for entry in entries if "FILES_WERE_APART" in entry["command"]]
-    assert re.findall(r"kernshard/(\w+)/src/ops_a_", " ".join(told)) == ["apart", "reversed"]
-    assert len(told) == 2
+    assert re.findall(r"kernshard/(\w+)/src/ops_a_", " ".join(told)) == [
+        "archive",
+        "apart",
+        "reversed",
+    ]
+    assert len(told) == 3
 
 
 def test_a_librarys_start_up_code_runs_once_and_in_order_however_it_is_linked(tmp_path):

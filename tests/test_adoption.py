@@ -170,6 +170,7 @@ def own_dispatch(tmp_path_factory):
             instantiate = "template Answer ask<{{ n }}>();"
             axes.n = [75, 80]
             tiers = [75, 80]
+            tiers-may-change = "ask.cuh"
             where = "tier == n"
         """,
         "ask.cuh": """

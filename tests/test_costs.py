@@ -134,3 +134,7 @@ def test_bench_measures_each_layout_and_can_be_resumed(package, tmp_path):
     ]
     assert re.search(r" 256 +[\d.]+ s", output)
     assert "<svg" in (tmp_path / "results/bench.html").read_text()
+
+    project.append("CMakeLists.txt", "# an edit\n")
+    kernshard(*command[:-1], "2", "--layouts", "one-file", "--resume")
+    assert len(list(tmp_path.glob("results/*.json"))) == 5

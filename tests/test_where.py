@@ -1,6 +1,7 @@
 """`where` means it: which GPU gets a key, and which comparisons are slips."""
 
 import re
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -11,6 +12,7 @@ from test_plan import ARCHS, any_target, family, runs_on
 from kernshard.core.arch import format_targets, parse_targets
 from kernshard.core.errors import KernshardError
 from kernshard.shards.codegen import Library, generate
+from kernshard.shards.codegen.directives import Adoption
 from kernshard.shards.plan import make_plan
 from kernshard.shards.plan.devices import withheld
 from kernshard.spec import read_spec
@@ -90,7 +92,7 @@ def test_a_shipped_key_goes_to_every_gpu_that_can_load_it(name, targets):
     [("target >= 90", "90", "80;90"), ("target < 90", "80-real", "80-real;90")],
 )
 def test_a_target_whose_gpu_loads_nothing_of_a_family_leaves_its_dispatch(where, before, after):
-    library = Library("kernels", ("gemm",), (), ())
+    library = Library("kernels", ("gemm",), (), (), Path(), Adoption())
     old, new = (
         generate(library, make_plan([family(where=where)], parse_targets(targets), 1))
         for targets in (before, after)

@@ -1,6 +1,5 @@
 """`kernshard bench`: cold builds across job counts and layouts."""
 
-import hashlib
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -20,11 +19,13 @@ from kernshard.core.files import write_if_changed
 from kernshard.core.machine import usable_cores
 from kernshard.core.records import read_report
 from kernshard.core.units import count, format_seconds
+from kernshard.driver.digests import digest_of
 from kernshard.report.page import render
 from kernshard.report.text import text_table
 from kernshard.shards.plan.describe import plan_json
 from kernshard.shards.plan.layouts import DEFAULT_LAYOUTS, Layout, parse_layout
 from kernshard.spec.settings import MAX_JOBS
+from kernshard.spec.walk import project_files
 
 _CACHES_OFF = {"CCACHE_DISABLE": "1", "SCCACHE_RECACHE": "1"}
 _WORTH_A_PROBE = 20.0
@@ -48,11 +49,13 @@ def bench(
     wanted = [(layout, n, turn) for turn in range(repeat) for n in counts for layout in chosen]
 
     rounds: dict[tuple[Layout, int], list[Run]] = {}
+    sources = _state_of_files(project.folder, folder)
     probes = [probe(usable_cores())]
     for index, (layout, number, turn) in enumerate(wanted, 1):
         progress = f"[{index}/{len(wanted)}] {layout.name} on {count(number, 'job')}: "
         print(progress, end="", file=sys.stderr, flush=True)
-        file = folder / f"{layout.name}-j{number}-{_digest(project, layout, number)}-{turn}.json"
+        digest = _digest(project, layout, number, sources)
+        file = folder / f"{layout.name}-j{number}-{digest}-{turn}.json"
         if not (resume and file.exists()):
             try:
                 _build(project, layout, number, file)
@@ -87,10 +90,16 @@ def _job_counts(text: str) -> Sequence[int]:
     return sorted(set(map(int, words)))
 
 
-def _digest(project: Project, layout: Layout, jobs: int) -> str:
-    """A result is resumed only for the same shards."""
+def _state_of_files(project: Path, results: Path) -> str:
+    files = (file for file in project_files(project) if file.is_file())
+    own = (file for file in files if results.resolve() not in file.resolve().parents)
+    return digest_of([(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in own])
+
+
+def _digest(project: Project, layout: Layout, jobs: int, sources: str) -> str:
+    """A result is resumed only for the same shards of the same files."""
     shards = plan_json(project.plan(jobs, layout))["shards"]
-    return hashlib.sha256(msgspec.json.encode(shards)).hexdigest()[:8]
+    return digest_of(msgspec.json.encode(shards), sources)[:8]
 
 
 def _build(project: Project, layout: Layout, jobs: int, file: Path) -> None:

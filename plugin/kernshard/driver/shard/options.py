@@ -3,10 +3,11 @@
 import os
 import re
 from collections.abc import Iterable
+from itertools import takewhile
 
 from kernshard.core.errors import KernshardError
 from kernshard.driver.command import Command, Option, parse_options, spelled
-from kernshard.driver.options import GCC, NVCC
+from kernshard.driver.options import GCC, NVCC, Role
 from kernshard.driver.steps import QUERY, Context, Step
 
 SECTIONS = ("-ffunction-sections", "-fdata-sections")
@@ -24,8 +25,12 @@ _known_keeping: dict[tuple[str, ...], tuple[str, ...]] = {}
 
 
 def with_words(command: Command, *words: str) -> Command:
+    """They come after the command's own options. Launchers expect its files to stay last."""
     added = parse_options(words, NVCC if command.is_nvcc else GCC)
-    return command.with_options([*command.options, *added])
+    last = (Role.COMPILE, Role.OUTPUT, Role.SOURCE)
+    files = list(takewhile(lambda option: option.role in last, reversed(command.options)))
+    place = len(command.options) - len(files)
+    return command.with_options([*command.options[:place], *added, *command.options[place:]])
 
 
 def with_host_options(command: Command, *words: str) -> Command:

@@ -88,12 +88,13 @@ async def refuse_hollow_kernels(
 
 def _way_out(needed: Iterable[Arch], directive: Directive) -> str:
     names = list(map(str, needed))
-    if new := [name for name in names if name not in directive.tiers]:
-        return (
-            f"Add the tier {' and '.join(new)} to families.{directive.family}: "
-            f"tiers = {json.dumps(directive.tiers + new)}"
-        )
-    return f"Let the `where` of families.{directive.family} take its tier {names[0]}."
+    if names[0] in directive.tiers:
+        return f"Let the `where` of families.{directive.family} take its tier {names[0]}."
+    new = [name for name in names if name not in directive.tiers]
+    return (
+        f"Add the tier {' and '.join(new)} to families.{directive.family}: "
+        f"tiers = {json.dumps(directive.tiers + new)}"
+    )
 
 
 def _own_lines(text: bytes, folder: Path, project: str, meant: list[str]) -> _Lines:
