@@ -76,7 +76,7 @@ def test_every_shard_hits_in_a_fresh_checkout_and_no_edit_is_missed(
         )
         hits.append([job.cached for job in project.wheel(env).jobs if job.shard])
     assert hits == [[False, False], [True, True]]
-    assert "5 from a cache" in kernshard("report", project.root)
+    assert "6 from a cache" in kernshard("report", project.root)
     assert machine_code(projects[0]) == machine_code(projects[1])
 
     # `nvcc -E` would not show this edit, and only the depfile names its header.
