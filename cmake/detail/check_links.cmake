@@ -4,11 +4,13 @@
 # instantiation that was pruned, or never defined.
 function(_kernshard_check_links target folder)
   # The option changes no link. It travels as the shards do, and tells the check where they are from.
+  # A device link would split the path at its spaces, and HOST_LINK without $<1:> at its commas.
+  set(option "$<BUILD_INTERFACE:$<HOST_LINK:$<1:-L${folder}>>>")
   get_target_property(type ${target} TYPE)
   if(type MATCHES "STATIC|OBJECT")
-    target_link_options(${target} INTERFACE "$<BUILD_INTERFACE:-L${folder}>")
+    target_link_options(${target} INTERFACE "${option}")
   else()
-    target_link_options(${target} PUBLIC "$<BUILD_INTERFACE:-L${folder}>")
+    target_link_options(${target} PUBLIC "${option}")
   endif()
 
   get_property(arranged GLOBAL PROPERTY _KERNSHARD_CHECKS_LINKS)
