@@ -8,10 +8,11 @@ from pathlib import Path
 from scikit_build_core import build as _skbuild
 from scikit_build_core.errors import ScikitBuildError
 
-from kernshard.adapters.backend.cmake_args import ConfigSettings, State
+from kernshard.adapters.backend.cmake_args import State
 from kernshard.adapters.backend.invocation import Invocation, environment, read_invocation
 from kernshard.adapters.backend.requirements import extra_requirements
 from kernshard.core.errors import KernshardError, exit_on_error
+from kernshard.spec.settings import ConfigSettings
 from kernshard.spec.table import read_toml
 
 __all__ = [

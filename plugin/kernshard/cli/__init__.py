@@ -82,6 +82,15 @@ def _parser() -> argparse.ArgumentParser:
     )
     verify.set_defaults(run=_verify)
 
+    purpose = "run any build with its compiles gated, stored and reported"
+    run = commands.add_parser("run", help=purpose, description=purpose)
+    run.add_argument("--archs", help='keep only the images for these GPUs, such as "90" or native')
+    run.add_argument("--tiers", help='compile device code once for each of these, such as "80;100"')
+    run.add_argument("--jobs", "-j", help=at_once)
+    run.add_argument("--memory", help="the budget of all compiles together, such as 12G")
+    run.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
+    run.set_defaults(run=_run)
+
     report = commands.add_parser("report", help="show the last build; fails if a budget is broken")
     report.add_argument(
         "source", nargs="?", type=Path, default=Path(), help="a project or a report.json"
@@ -149,6 +158,12 @@ def _verify(options: argparse.Namespace) -> None:
     from kernshard.cli.verify import verify
 
     verify(_open(options, options.jobs), options.wheel, options.json, options.identical)
+
+
+def _run(options: argparse.Namespace) -> None:
+    from kernshard.cli.run import run_command
+
+    run_command(options)
 
 
 def _report(options: argparse.Namespace) -> None:

@@ -98,6 +98,12 @@ def parse_tier(word: str) -> Arch:
     return _arch(match)
 
 
+def parse_tiers(written: Sequence[object] | str | float) -> tuple[Arch, ...]:
+    """From a list, a number, or a text of several."""
+    listed = written if isinstance(written, list | tuple) else [written]
+    return tuple(sorted({parse_tier(word) for entry in listed for word in split_list(str(entry))}))
+
+
 def parse_targets(
     text: str, keywords: Mapping[str, Callable[[], Sequence[Target]]] | None = None
 ) -> tuple[Target, ...]:

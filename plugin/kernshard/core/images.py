@@ -1,5 +1,6 @@
 """The rules that turn a target and a family's tiers into images."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from kernshard.core.arch import Arch, Image, Target
@@ -53,3 +54,28 @@ def stand_ins(target: Target, images: Iterable[Image]) -> set[tuple[Arch, Arch]]
             pairs = set()
     # A tier's suffix gives a target more than it asked for, which is that tier's purpose.
     return {(tier, own) for tier, own in pairs if own not in (tier, Arch(tier.number))}
+
+
+def loaded_image(gpu: Arch, images: Iterable[Image]) -> Image | None:
+    """The one that the driver takes for this GPU: its best cubin, or else the newest PTX."""
+    usable = [
+        image
+        for image in images
+        if image.code.serves(gpu.number) and (image.is_ptx or image.code.major == gpu.major)
+    ]
+    return max(
+        usable,
+        key=lambda image: (not image.is_ptx, image.code.number, _PREFERENCE[image.code.suffix]),
+        default=None,
+    )
+
+
+def by_target(images: Iterable[Image]) -> dict[Target, set[Image]]:
+    """The images that a command asks for, under the targets that they would be written as."""
+    by_code: dict[Arch, set[Image]] = defaultdict(set)
+    for image in images:
+        by_code[image.code].add(image)
+    return {
+        Target(code, any(not i.is_ptx for i in own), any(i.is_ptx for i in own)): own
+        for code, own in by_code.items()
+    }

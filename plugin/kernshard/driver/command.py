@@ -98,6 +98,12 @@ class Command:
         return self.value("-o")
 
     @property
+    def written_files(self) -> list[str]:
+        """The output, or else what the compiler writes by default. There is at least one."""
+        objects = [f"{Path(file).stem}.o" for file in self.values("") if self.having(Role.COMPILE)]
+        return [self.output] if self.output else objects or ["a.out"]
+
+    @property
     def language(self) -> str:
         """`c`, `c++` or `cu`; anything else is another language."""
         return self.value("-x") or _LANGUAGES.get(Path(self.source).suffix, "")
@@ -148,7 +154,11 @@ def parse_command(words: Sequence[str], folder: Path, env: Mapping[str, str]) ->
     is_nvcc = named[1] == "nvcc" if named else any(map(_ONLY_NVCCS.match, arguments))
     # nvcc's variables have no quoting.
     before, after = (env.get(name, "").split() if is_nvcc else [] for name in FLAG_VARIABLES)
-    options = _with_files_read([*before, *arguments, *after], NVCC if is_nvcc else GCC, folder, 0)
+    dialect = NVCC if is_nvcc else GCC
+    options = list(_with_files_read([*before, *arguments, *after], dialect, folder, 0))
+    # With -include this marks a precompiled header. Meson gives it to every file.
+    if not any(option.name == "-include" for option in options):
+        options = [replace(o, role=Role.OTHER) if o.name == "-Winvalid-pch" else o for o in options]
     return Command(tuple(words[:place]), program, is_nvcc, tuple(options), arguments)
 
 

@@ -11,6 +11,7 @@ from kernshard.driver.command import FLAG_VARIABLES, Command
 from kernshard.driver.cuda import compile_cuda
 from kernshard.driver.host import compile_host
 from kernshard.driver.options import Role
+from kernshard.driver.retarget import Retargeting, compile_retargeted
 from kernshard.driver.shard.build import build_object, is_left_alone
 from kernshard.driver.shard.directive import read_directive
 from kernshard.driver.shard.launcher import Launcher
@@ -29,13 +30,19 @@ class Compile:
     """What `--threads 0` means."""
     variables: Mapping[str, str] = field(default_factory=dict)
     """For a command that runs whole."""
+    retargeting: Retargeting | None = None
 
 
 async def run_compile(request: Compile, context: Context) -> Result:
     command, launcher = request.command, request.launcher
     directive = read_directive(command, context.folder) if launcher else None
-    compiler = partial(_compile, request, context, bool(directive))
+    wish = request.retargeting if command.is_nvcc else None
+    compiler = partial(_compile, request, context, bool(directive or (wish and wish.tiers)))
     try:
+        if request.retargeting and not command.having(Role.COMPILE):
+            request.retargeting.on_link(context.folder / command.written_files[0])
+        if wish:
+            return await compile_retargeted(command, wish, compiler, context)
         if not launcher or (not directive and is_left_alone(command, launcher)):
             return await compiler(command, None)
         return await build_object(command, launcher, directive, compiler, context)

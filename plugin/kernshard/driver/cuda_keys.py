@@ -45,10 +45,14 @@ def with_steady_module_id(listing: Listing, command: Command, reach: Reach) -> L
         if _PATH_NAME not in step.words:
             return step
         words = list(step.words)
-        if reach < Reach.PLACES:
-            words[words.index(_PATH_NAME) + 1] = command.output
+        place = words.index(_PATH_NAME) + 1
+        # Other folders may have objects of this name, and a device link needs them told apart.
+        is_linked = command.values("-dc") or command.value("-rdc") == "true"
+        if reach < Reach.PLACES and not is_linked:
+            words[place] = command.output
         if listing.version >= _FIRST_WITH_SEED and _SEED not in words:
-            variant = digest_of(command.output, command.values("-D"))
+            own_macros = [m for m in command.values("-D") if not m.startswith("__CUDA_ARCH_LIST__")]
+            variant = digest_of(command.output, own_macros, words[place] if is_linked else "")
             words[1:1] = [_SEED, str(zlib.crc32(variant.encode()))]
         return replace(step, words=tuple(words))
 

@@ -71,7 +71,7 @@ async def reused(
         return result
     result = await work()
     await asyncio.to_thread(
-        lambda: _keep(store, key, files, result, context.env) if may_keep() else None
+        lambda: _keep(store, key, files, result, context) if may_keep() else None
     )
     return result
 
@@ -85,16 +85,15 @@ def _restore(store: Store, key: Key, files: list[Path], env: Mapping[str, str]) 
     return None
 
 
-def _keep(
-    store: Store, key: Key, files: list[Path], result: Result, env: Mapping[str, str]
-) -> None:
+def _keep(store: Store, key: Key, files: list[Path], result: Result, context: Context) -> None:
     """Messages are stored without their paths, and for these very lines."""
     # On a full disk a tool may have cut its output short, and said nothing.
-    if spare_bytes(files[0].parent) < 0 or b"\0" in result.out + result.err:
+    folder = files[0].parent if files else context.folder  # ptxas may only check a PTX file
+    if spare_bytes(folder) < 0 or b"\0" in result.out + result.err:
         return
     messages = [_without_paths(text, key) for text in (result.out, result.err)]
     reach = max(key.least_reach, Reach.LINES if any(messages) else Reach.TOKENS)
-    store.put(key.digest(reach, env), [*messages, *map(Path.read_bytes, files)])
+    store.put(key.digest(reach, context.env), [*messages, *map(Path.read_bytes, files)])
 
 
 def _without_paths(message: bytes, key: Key) -> bytes:

@@ -2,6 +2,7 @@
 
 This starts for every file, so it loads only modules that are built in: not even `os`.
 Usage: client.py KIND SOURCE OUTPUT LIBRARY [COMMAND...]
+       client.py any ADDRESS COMMAND...     for a compiler that `kernshard run` has intercepted
 """
 
 import _signal  # type: ignore[import-not-found]
@@ -12,6 +13,10 @@ import posix
 import sys
 
 ADDRESS = "_KERNSHARD_GATE"
+PASSED = "_KERNSHARD_PASSED"
+"""Set for all that this starts, which `kernshard run` must not intercept again."""
+PRELOADED = "kernshard-intercept"
+"""Starts the name of the library with which it does that."""
 HEADER = 4
 
 _groups: set[int] = set()
@@ -113,10 +118,30 @@ def _start(
     _thread.start_new_thread(wait, ())
 
 
+def _leave_interception() -> None:
+    libraries = posix.environ.pop(b"LD_PRELOAD", b"").split(b":")
+    if others := b":".join(name for name in libraries if PRELOADED.encode() not in name):
+        posix.environ[b"LD_PRELOAD"] = others
+    posix.environ[PASSED.encode()] = b"1"
+
+
+def _become(words: list[str]) -> None:
+    import os
+
+    for signal in (_signal.SIGPIPE, _signal.SIGXFSZ):  # which Python ignores
+        _signal.signal(signal, _signal.SIG_DFL)
+    os.execvpe(words[0], words, posix.environ)
+
+
 def main() -> None:
     for signal in (_signal.SIGINT, _signal.SIGTERM, _signal.SIGHUP):
         _signal.signal(signal, lambda number, _: _end(128 + number))
-    kind, source, output, library, *words = sys.argv[1:]
+    kind, *arguments = sys.argv[1:]
+    if kind == "any":
+        posix.environ[ADDRESS.encode()] = arguments[0].encode()
+        arguments[:1] = ["", "", ""]
+    source, output, library, *words = arguments
+    _leave_interception()
     connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
     # A build that this command starts must not wait for the place that the command holds.
     connection.connect(b"\0" + posix.environ.pop(ADDRESS.encode()))
@@ -133,6 +158,8 @@ def main() -> None:
                 _start(connection, *step)
             case ("end", *result):
                 _end(*result)
+            case ("pass",):
+                _become(words)
             case ("cancel",):
                 # Ninja prints no second failure for a command that dies of a signal, shell and all.
                 _signal.signal(_signal.SIGTERM, _signal.SIG_DFL)

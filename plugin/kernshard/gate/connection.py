@@ -20,6 +20,7 @@ from kernshard.core.records import Job, Outcome
 from kernshard.driver.compile import Compile, run_compile
 from kernshard.driver.digests import Digests
 from kernshard.driver.options import Role
+from kernshard.driver.retarget import Retargeting, narrowed_link
 from kernshard.driver.steps import PREPROCESS, QUERY, WHOLE, Context, Result, Step, together
 from kernshard.driver.store import Store
 from kernshard.gate.caches import Caches
@@ -57,6 +58,7 @@ class Services:
     store: Store | None
     scratch: str
     cores: int
+    retargeting: Retargeting | None
     unknown_options: Counter[str] = field(default_factory=Counter)
     """How many compiles each has kept out of the store."""
 
@@ -73,6 +75,9 @@ class Connection:
     async def serve(self, order: int) -> None:
         """Raises EOFError or ConnectionError if the client goes first."""
         work = self._services.describer.describe(*await self._receive())
+        if work is None:
+            self._writer.write(packed("pass"))
+            return
         self._job: OpenJob = self._scheduler.open(work, order)
         try:
             if work.kind == "custom":
@@ -103,7 +108,10 @@ class Connection:
             if work.kind == "compile":
                 result = await run_compile(self._compile_of(work), context)
             else:
-                result = await self._run(Step(WHOLE, work.command.words))
+                link = work.command
+                if services.retargeting:
+                    link = await narrowed_link(link, services.retargeting, context)
+                result = await self._run(Step(WHOLE, link.words, link.variables))
         except (KernshardError, OSError) as error:
             text = "".join(f"error: {message}\n" for message in messages_of(error))
             result = Result(1, err=os.fsencode(text))
@@ -117,8 +125,9 @@ class Connection:
         if work.shard:  # no more than the memory holds
             each = scheduler.estimator.core_bytes(work, Step(WHOLE, ()), [])
             threads = max(min(work.shard.threads, scheduler.jobs, scheduler.capacity // each), 1)
-        cores = self._services.cores
-        return Compile(caches.command(work), work.launcher, threads, cores, caches.variables(work))
+        cores, wish = self._services.cores, self._services.retargeting
+        command, variables = caches.command(work), caches.variables(work)
+        return Compile(command, work.launcher, threads, cores, variables, wish)
 
     async def _run(self, step: Step) -> Result:
         """Waits for the gate, and repeats a run that was ended for lack of memory."""

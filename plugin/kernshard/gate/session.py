@@ -15,6 +15,7 @@ from pathlib import Path
 from kernshard.core.machine import memory_gauge, usable_cores
 from kernshard.core.planned import library_plans
 from kernshard.driver.digests import Digests
+from kernshard.driver.retarget import Retargeting
 from kernshard.driver.store import Store
 from kernshard.gate import client
 from kernshard.gate.caches import Caches
@@ -41,6 +42,11 @@ class Session:
     env: dict[str, str]
     """What the build's commands need in order to find the gate."""
 
+    @property
+    def client(self) -> str:
+        """The file that stands in for a command."""
+        return self.env["_KERNSHARD_CLIENT"]
+
 
 @contextmanager
 def gated(
@@ -52,6 +58,7 @@ def gated(
     links: Mapping[str, Path] | None = None,
     quiet: bool = False,
     is_wanted: Callable[[], bool] | None = None,
+    retargeting: Retargeting | None = None,
 ) -> Iterator[Session]:
     """By default the build is wanted while this process has its parent: pip may be killed.
 
@@ -80,7 +87,9 @@ def gated(
         )
         digests = Digests()
         describer = Describer(spec.file.parent, build_dir, digests)
-        services = Services(scheduler, describer, caches, digests, store, scratch, usable_cores())
+        services = Services(
+            scheduler, describer, caches, digests, store, scratch, usable_cores(), retargeting
+        )
         progress = Progress(
             scheduler, lambda: [s for p in library_plans(build_dir) for s in p.shards]
         )

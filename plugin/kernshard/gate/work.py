@@ -1,6 +1,7 @@
 """What a command of the build is."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +12,10 @@ from kernshard.driver.command import Command, parse_command
 from kernshard.driver.digests import Digests, digest_of
 from kernshard.driver.options import Role
 from kernshard.driver.shard.launcher import Launcher, split_launcher
+from kernshard.gate.intercepted import kind_of, main_source
 
 Kind = Literal["compile", "link", "custom"]
+_UNPACKED_BY_PIP = re.compile(r".*/pip-(?:req-build-\w+|(?:install|wheel)-\w+/[^/]+)/")
 _SAY_NOTHING_OF_THE_CODE = (Role.SOURCE, Role.OUTPUT, Role.PATH, Role.DEPFILE, Role.THREADS)
 
 
@@ -63,21 +66,26 @@ class Describer:
 
     def describe(
         self,
-        kind: Kind,
+        kind: Kind | Literal["any"],
         source: str,
         output: str,
         library: str,
         cwd: str,
         words: Sequence[str],
         variables: Mapping[bytes, bytes],
-    ) -> Work:
+    ) -> Work | None:
+        """None for an intercepted call that is no work of the build's."""
         if kind == "custom":  # its output may be missing, so a dot follows it
             source, library, words = source.removesuffix(".") or "a custom command", "", [":"]
-        file = Path(os.path.normpath(Path(cwd, source)))
         env = {os.fsdecode(name): os.fsdecode(value) for name, value in variables.items()}
-        is_compile = kind == "compile"
-        launcher, words = split_launcher(words) if is_compile else (None, words)
+        launcher, words = split_launcher(words) if kind == "compile" else (None, words)
         command = parse_command(words, Path(cwd), env)
+        if kind == "any":
+            if not (found := kind_of(command, Path(cwd))):
+                return None
+            kind, output = found, command.written_files[0]
+            source = main_source(command) if kind == "compile" else output
+        file, is_compile = Path(os.path.normpath(Path(cwd, source))), kind == "compile"
         shard = self._shards_beside(file).get(file.stem) if is_compile else None
         options = self._options(command) if is_compile else ""
         return Work(
@@ -110,6 +118,8 @@ class Describer:
         for packages in ("/site-packages/", "/dist-packages/"):
             if packages in text:
                 return "<site-packages>/" + text.rpartition(packages)[2]
+        if unpacked := _UNPACKED_BY_PIP.match(text):
+            return text[unpacked.end() :]
         for root, short in self._roots:
             if text.startswith(f"{root}/"):
                 return (short + text.removeprefix(root)).removeprefix("/")

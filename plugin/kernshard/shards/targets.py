@@ -62,7 +62,7 @@ def resolve_targets(request: Request | None, nvcc: Nvcc | None) -> tuple[Target,
             )
         request = Request("native", "this machine's GPU")
     keywords: dict[str, Callable[[], list[Target]]] = {
-        "native": _native,
+        "native": native_targets,
         "all": partial(_all, nvcc, majors_only=False),
         "all-major": partial(_all, nvcc, majors_only=True),
     }
@@ -82,7 +82,7 @@ def resolve_targets(request: Request | None, nvcc: Nvcc | None) -> tuple[Target,
     return targets
 
 
-def _native() -> list[Target]:
+def native_targets() -> list[Target]:
     if gpus := present_gpus():
         return [Target(arch, virtual=False) for arch in gpus]
     raise KernshardError(f"'native' needs a GPU, and this machine has none{_HOW_TO_NAME}")

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from kernshard.core.arch import Arch, parse_tier, split_list
+from kernshard.core.arch import Arch, parse_tiers
 from kernshard.core.errors import KernshardError, Problems, choices
 from kernshard.core.resources import templates_folder
 from kernshard.spec.axes import file_axis, read_axes, with_defaults
@@ -176,8 +176,7 @@ def _signature(text: str) -> str:
 
 
 def _tiers(written: FamilyTable, language: str) -> tuple[Arch, ...]:
-    listed = written.tiers if isinstance(written.tiers, list) else [written.tiers]
-    tiers = {parse_tier(word) for entry in listed for word in split_list(str(entry))}
+    tiers = parse_tiers(written.tiers)
     if tiers and language == "cxx":
         raise KernshardError('a family with language = "cxx" has no tiers')
-    return tuple(sorted(tiers))
+    return tiers

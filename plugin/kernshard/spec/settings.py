@@ -7,11 +7,13 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from kernshard.core.errors import KernshardError, Problems
+from kernshard.core.arch import parse_tiers
+from kernshard.core.errors import KernshardError, Problems, choices
 from kernshard.core.machine import usable_cores
 from kernshard.core.units import parse_size
 from kernshard.spec.table import read_fields
 
+ConfigSettings = dict[str, str | list[str]]
 MAX_JOBS = 4096
 _SWITCHES = {"on": "true", "yes": "true", "off": "false", "no": "false"}
 
@@ -21,8 +23,15 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab"):
 
     archs: Annotated[
         list[str | int | float] | str | int | float | None,
-        Meta(description="The targets, unless CMake or the environment names them."),
+        Meta(
+            description="The targets, unless CMake or the environment names them. Under `run` and "
+            "`kernshard.setuptools`, the GPUs whose images are kept."
+        ),
     ] = None
+    tiers: Annotated[
+        list[str | int | float] | str | int | float,
+        Meta(description="Under `run` and `kernshard.setuptools`, the tiers of every CUDA file."),
+    ] = []
     jobs: Annotated[
         Annotated[int, Meta(ge=1, le=MAX_JOBS)] | None,
         Meta(
@@ -85,6 +94,22 @@ def variable(name: str) -> str:
     return "KERNSHARD_" + name.upper().replace("-", "_")
 
 
+def split_config(given: ConfigSettings) -> tuple[dict[str, str], ConfigSettings]:
+    """Each `-C kernshard.NAME` as its variable, and the config settings that are not ours."""
+    variables, others = {}, {}
+    for key, value in given.items():
+        name = key.removeprefix("kernshard.")
+        if name == key:
+            others[key] = value
+        elif name not in NAMES:
+            raise KernshardError(f"-C {key}: unknown setting{choices(name, 'settings', NAMES)}")
+        else:
+            values = [value] if isinstance(value, str) else value
+            is_list = name in {"archs", "tiers"}
+            variables[variable(name)] = ";".join(values) if is_list else values[-1]
+    return variables, others
+
+
 def read_settings(
     table: dict[str, Any], prefix: str, folder: Path, env: Mapping[str, str], problems: Problems
 ) -> tuple[Settings, dict[str, str]]:
@@ -117,6 +142,9 @@ def read_settings(
     for name in sorted(values.keys() & {"memory", "cache_size"}):
         with problems.at(places[name]):
             parse_size(values[name])
+    if "tiers" in values:
+        with problems.at(places["tiers"]):
+            parse_tiers(values["tiers"])
     return Settings(**values), places
 
 

@@ -16,9 +16,9 @@ from scikit_build_core.settings.skbuild_model import ScikitBuildSettings
 from scikit_build_core.settings.skbuild_read_settings import SettingsReader
 
 from kernshard.core.errors import KernshardError
+from kernshard.spec.settings import ConfigSettings
 from kernshard.spec.table import read_toml
 
-ConfigSettings = dict[str, str | list[str]]
 State = Literal["sdist", "wheel", "editable"]
 
 # A list goes on for as long as what follows a `;` is neither an option nor NAME=VALUE.

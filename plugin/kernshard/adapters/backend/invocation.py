@@ -10,18 +10,17 @@ from pathlib import Path
 from scikit_build_core.settings.skbuild_model import ScikitBuildSettings
 
 from kernshard.adapters.backend.cmake_args import (
-    ConfigSettings,
     State,
     cmake_defines,
     cmake_environment,
     skbuild_settings,
     with_whole_target_lists,
 )
-from kernshard.core.errors import KernshardError, choices
+from kernshard.core.errors import KernshardError
 from kernshard.driver.toolchain.sccache import cluster_cores, find_sccache
 from kernshard.shards.targets import Request, requested_targets
 from kernshard.spec import Spec, find_spec, read_spec
-from kernshard.spec.settings import MAX_JOBS, NAMES, variable
+from kernshard.spec.settings import MAX_JOBS, ConfigSettings, split_config
 
 
 @dataclass(frozen=True)
@@ -56,16 +55,12 @@ def read_invocation(
     env = dict(environment)
     for name in env.keys() & {"SKBUILD_CMAKE_ARGS", "SKBUILD_CMAKE_DEFINE"}:
         env[name] = with_whole_target_lists(env[name])
-    config: ConfigSettings = {}
-    for key, value in given.items():
-        name = key.removeprefix("kernshard.")
-        if name == key:
-            config[key] = with_whole_target_lists(value) if isinstance(value, str) else value
-        elif name not in NAMES:
-            raise KernshardError(f"-C {key}: unknown setting{choices(name, 'settings', NAMES)}")
-        else:
-            values = [value] if isinstance(value, str) else value
-            env[variable(name)] = ";".join(values) if name == "archs" else values[-1]
+    variables, others = split_config(given)
+    env |= variables
+    config: ConfigSettings = {
+        key: with_whole_target_lists(value) if isinstance(value, str) else value
+        for key, value in others.items()
+    }
 
     file = find_spec(project)
     defines = dict(more_defines or {})

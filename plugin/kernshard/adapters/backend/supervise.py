@@ -1,28 +1,27 @@
 """Runs one of scikit-build-core's builds under the gate, and leaves its report."""
 
-import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
-from kernshard.adapters.backend.cmake_args import ConfigSettings, build_folder
+from kernshard.adapters.backend.cmake_args import build_folder
 from kernshard.adapters.backend.diagnosis import causes_of_failure
 from kernshard.adapters.backend.environment import build_environment
 from kernshard.adapters.backend.invocation import Invocation, environment
 from kernshard.adapters.backend.isolation import PACKAGES_LINK, link_temporary_folders
 from kernshard.adapters.workspace import Workspace, open_store, workspace_of
 from kernshard.adapters.workspace.folders import new_place, taking_turns
+from kernshard.adapters.workspace.publishing import publish
 from kernshard.adapters.workspace.strays import MARK, end_strays
 from kernshard.core.errors import KernshardError
-from kernshard.core.records import Report, Status
+from kernshard.core.records import Status
 from kernshard.core.resources import STEADY_PACKAGES
 from kernshard.driver.toolchain.build_tool import keeps_going
 from kernshard.gate.account import report_of
 from kernshard.gate.parent import Parent
 from kernshard.gate.session import Session, gated
-from kernshard.report import write_reports
-from kernshard.report.text import brief
+from kernshard.spec.settings import ConfigSettings
 
 Hook = Callable[[ConfigSettings], str]
 """One of scikit-build-core's, which takes the config settings and returns the wheel's name."""
@@ -85,14 +84,4 @@ def _build_gated(
             report = report_of(session, status, wheel if call.state == "wheel" else None)
             with suppress(OSError):  # the next build catches up
                 workspace.tidy_cache(store)
-            _publish(report, workspace)
-
-
-def _publish(report: Report, workspace: Workspace) -> None:
-    try:
-        summary = write_reports(report, workspace.report_folder)
-    except OSError as error:  # it must not cost a wheel, or hide why there is none
-        print(f"warning: no report: {workspace.report_folder}: {error.strerror}", file=sys.stderr)
-        return
-    lines = [*brief(summary).splitlines(), f"report: {workspace.report_folder / 'report.html'}"]
-    print("".join(f"kernshard: {line}\n" for line in lines), end="", file=sys.stderr)
+            publish(report, workspace)

@@ -1,12 +1,13 @@
 """Decides a shard's images. An adopted file starts from those that its own command asks for."""
 
 import os
+import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from kernshard.core.arch import Arch, Image, Target, gencode_flags, parse_tier
+from kernshard.core.arch import Arch, Image, gencode_flags, parse_tier
 from kernshard.core.errors import KernshardError
-from kernshard.core.images import stand_ins, tiered_images
+from kernshard.core.images import by_target, stand_ins, tiered_images
 from kernshard.driver.command import Command, parse_options, spelled
 from kernshard.driver.cuda import ask_nvcc
 from kernshard.driver.options import NVCC, Role
@@ -30,18 +31,18 @@ class Aim:
     """False for a file that has the images which it would have had without Kernshard."""
 
 
-async def aim(command: Command, directive: Directive, context: Context, scratch: str) -> Aim:
+async def aim(command: Command, directive: Directive, context: Context) -> Aim:
     if not command.is_cuda:
         return Aim(command, set(), set(), set(), is_changed=False)
     images, pairs = directive.images, _pairs(directive.stand_ins)
     if not directive.files:
         return Aim(with_images(command, images), images, pairs, _pairs(directive.compared), True)
 
-    asked = await _asked_images(command, context, scratch)
+    asked = await asked_images(command, context)
     own = asked - set(map(read_gencode, directive.ignored))
     if own and not directive.has_targets:
         images, pairs = set(), set()
-    for target, had in _by_target(own).items():
+    for target, had in by_target(own).items():
         if directive.wanted is None:
             images |= had
         elif tiers := directive.wanted.get(str(target.arch)):
@@ -66,23 +67,15 @@ def _pairs(written: list[list[str]]) -> set[Pair]:
     return {(parse_tier(tier), parse_tier(arch)) for tier, arch in written}
 
 
-def _by_target(images: set[Image]) -> dict[Target, set[Image]]:
-    targets = {}
-    for arch in {image.code for image in images}:
-        own = {image for image in images if image.code == arch}
-        kinds = {image.is_ptx for image in own}
-        targets[Target(arch, real=False in kinds, virtual=True in kinds)] = own
-    return targets
-
-
-async def _asked_images(command: Command, context: Context, scratch: str) -> set[Image]:
+async def asked_images(command: Command, context: Context) -> set[Image]:
     """nvcc knows best what `-arch=native` or `-arch=sm_90a` comes to."""
     words = spelled(command.having(Role.ARCHITECTURE))
     if not words:
         return set()
-    asked = with_words(bare(command), *words, "-x", "cu", "-c", os.devnull, "-o", f"{scratch}/o")
-    if (key := asked.words[:-1]) not in _known_images:
-        answer, listing = await ask_nvcc(asked, context, scratch)
+    asked = with_words(bare(command), *words, "-x", "cu", "-c", os.devnull, "-o", "unwritten.o")
+    if (key := asked.words) not in _known_images:
+        with tempfile.TemporaryDirectory() as scratch:
+            answer, listing = await ask_nvcc(asked, context, scratch)
         if not listing:
             said = os.fsdecode(answer.err).strip() if answer.status else "Write them as -gencode."
             raise KernshardError(f"cannot tell which images {' '.join(words)} asks for\n  {said}")

@@ -2,12 +2,10 @@
 
 import asyncio
 import os
-import shutil
-from collections.abc import Coroutine, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from kernshard.core.arch import gencode_flags
 from kernshard.core.errors import KernshardError, located
@@ -29,7 +27,7 @@ from kernshard.driver.shard.options import (
     with_host_options,
     with_words,
 )
-from kernshard.driver.shard.trials import Compiled, Compiler, Trials
+from kernshard.driver.shard.trials import Compiled, Compiler, Trials, open_trials
 from kernshard.driver.shard.uses import has_start_up_code
 from kernshard.driver.steps import JOIN, Context, Result, Step, joined, together
 
@@ -77,11 +75,7 @@ async def build_object(
     """The object gets its name only once it is checked and rewritten, so a kill is harmless."""
     scope = launcher.scope.removeprefix(NO_SCOPE)
     unchanged = _Rewrite(scope, mirrors=launcher.kind == MIRRORING and command.is_cuda)
-    scratch = f"{command.output}.trials"
-    trials = Trials(compiler, context, scratch)
-    shutil.rmtree(context.folder / scratch, ignore_errors=True)
-    (context.folder / scratch).mkdir()
-    try:
+    with open_trials(command, compiler, context) as trials:
         if directive:
             made = await _Shard(directive, launcher, unchanged, trials).build(command)
         else:
@@ -89,8 +83,6 @@ async def build_object(
             made = await unchanged.of(compiled)
         write_whole(context.folder / command.output, made.data)
         return made.result
-    finally:
-        shutil.rmtree(context.folder / scratch, ignore_errors=True)
 
 
 def is_left_alone(command: Command, launcher: Launcher) -> bool:
@@ -113,13 +105,13 @@ class _Shard:
         with located(Path(command.source).name):
             if command.is_cuda or directive.options:
                 refuse_unsafe(command.options)
-            aimed = await aim(command, directive, context, self.trials.scratch)
+            aimed = await aim(command, directive, context)
         if aimed.is_changed and not aimed.images:  # `where` has taken all that its files had
             return await self.trials.compile(self.trials.without_source(command))
         making = self._generated if not directive.files else self._adopted
-        comparing = stale.refuse_other_text(aimed.compared, directive, aimed.command, self.trials)
-        works: list[Coroutine[Any, Any, Any]] = [making(aimed), comparing]
-        made: Compiled = (await together(works))[0]
+        made = await making(aimed)
+        # Last, since by then another shard may have found the answer.
+        await stale.refuse_other_text(aimed.compared, directive, aimed.command, self.trials)
         return made
 
     async def _generated(self, aimed: Aim) -> Compiled:

@@ -63,8 +63,8 @@ def link_time_options(command: Command) -> tuple[str, ...]:
     return spelled(option for option in command.options if option.name.startswith("-flto"))
 
 
-def refuse_unsafe(options: Iterable[Option]) -> None:
-    """These options put off code generation until the link, where images could be mixed up."""
+def defers_code(options: Iterable[Option]) -> str | None:
+    """The first option that puts off code generation until the link."""
     for option in options:
         is_forwarded = option.name.startswith("-X")
         own = f"{option.name}={option.value}" if option.value else option.name
@@ -72,9 +72,16 @@ def refuse_unsafe(options: Iterable[Option]) -> None:
             re.split(r"[, ]", option.value.strip('"')) if is_forwarded else (own, *option.words)
         ):
             if _UNSAFE.fullmatch(candidate):
-                raise KernshardError(
-                    f"shards cannot be compiled with {candidate}\n"
-                    "  Separable compilation and LTO could make one shard run another's images.\n"
-                    "  Give the option to other targets only, and turn CUDA_SEPARABLE_COMPILATION\n"
-                    "  and INTERPROCEDURAL_OPTIMIZATION off for this one."
-                )
+                return candidate
+    return None
+
+
+def refuse_unsafe(options: Iterable[Option]) -> None:
+    """At the link, images could be mixed up."""
+    if option := defers_code(options):
+        raise KernshardError(
+            f"shards cannot be compiled with {option}\n"
+            "  Separable compilation and LTO could make one shard run another's images.\n"
+            "  Give the option to other targets only, and turn CUDA_SEPARABLE_COMPILATION\n"
+            "  and INTERPROCEDURAL_OPTIMIZATION off for this one."
+        )

@@ -1,7 +1,9 @@
 """Compiles and preprocesses a shard in other ways than the build asks, to learn about it."""
 
 import itertools
-from collections.abc import Awaitable, Callable
+import shutil
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -86,6 +88,17 @@ class Trials:
             return file.read_bytes()
         finally:
             file.unlink()
+
+
+@contextmanager
+def open_trials(command: Command, compiler: Compiler, context: Context) -> Iterator[Trials]:
+    scratch = f"{command.output}.trials"
+    shutil.rmtree(context.folder / scratch, ignore_errors=True)
+    (context.folder / scratch).mkdir()
+    try:
+        yield Trials(compiler, context, scratch)
+    finally:
+        shutil.rmtree(context.folder / scratch, ignore_errors=True)
 
 
 def _aside(command: Command) -> Command:

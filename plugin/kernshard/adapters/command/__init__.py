@@ -1,0 +1,1 @@
+"""Runs any command with its compiles under the gate: `kernshard run`."""
