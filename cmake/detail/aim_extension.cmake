@@ -20,13 +20,14 @@ function(_kernshard_aim_extension name)
   set(projects ${project} ${others} "${CMAKE_SOURCE_DIR}")
   list(GET projects 0 project)
   _kernshard_default_architectures(from_cmake)
-  _kernshard_find_own_python(python)
+  _kernshard_find_command(kernshard)
   execute_process(
-    COMMAND "${python}" "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/print_targets.py"
+    COMMAND ${kernshard} _targets
       "--project=${project}" "--name=${name}" "--binary-dir=${CMAKE_CURRENT_BINARY_DIR}"
       "--nvcc=${CMAKE_CUDA_COMPILER}" "--archs=${archs}" "--from-cmake=${from_cmake}"
       "--from-backend=${_KERNSHARD_ARCHITECTURES_FROM_BACKEND}"
       "--from-torch=${TORCH_CUDA_ARCH_LIST}"
+    WORKING_DIRECTORY "${CMAKE_CURRENT_FUNCTION_LIST_DIR}"
     OUTPUT_VARIABLE targets OUTPUT_STRIP_TRAILING_WHITESPACE RESULT_VARIABLE status)
   if(NOT status EQUAL 0)
     message(FATAL_ERROR "Kernshard could not configure ${name}; the reason is above")
@@ -47,20 +48,6 @@ function(_kernshard_first_cuda_file variable name)
       return()
     endif()
   endforeach()
-endfunction()
-
-# The Python that has Kernshard, which outside a wheel's build may not be the one that has PyTorch.
-function(_kernshard_find_own_python variable)
-  _kernshard_find_command(command)
-  list(GET command 0 python)
-  if(python STREQUAL command)
-    file(REAL_PATH "${command}" script)
-    cmake_path(REPLACE_FILENAME script python3 OUTPUT_VARIABLE python)
-  endif()
-  if(NOT EXISTS "${python}")
-    _kernshard_find_python(python)
-  endif()
-  set(${variable} "${python}" PARENT_SCOPE)
 endfunction()
 
 # _kernshard_confine_torch_gencodes()

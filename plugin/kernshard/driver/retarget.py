@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 
-from kernshard.core.arch import Arch, Image
+from kernshard.core.arch import Arch, Image, Target
 from kernshard.core.errors import KernshardError
-from kernshard.core.images import by_target, loaded_image, stand_ins, tiered_images
+from kernshard.core.images import loaded_image, stand_ins, tiered_images
 from kernshard.core.units import count
 from kernshard.driver.command import Command
 from kernshard.driver.options import Role
@@ -115,14 +115,17 @@ async def _with_tiers(
 
 
 def _tiered(images: set[Image], tiers: set[Arch]) -> tuple[set[Image], set[Pair]]:
-    """A target keeps an image that is from a lower tier already, or that no tier stands for."""
+    """An image stays if it is from a lower tier already, or if no tier stands for it."""
     tiered: set[Image] = set()
     pairs: set[Pair] = set()
-    for target, own in by_target(images).items():
-        # Code for a suffix may use what no other has, and a suffix must not be added.
-        alike = (tier for tier in tiers if tier.suffix == target.arch.suffix)
-        new = tiered_images(target, alike) if _tiers_of(own) == {target.arch} else set()
-        tiered |= new or own
+    for image in images:
+        target = Target(image.tier, real=not image.is_ptx, virtual=image.is_ptx)
+        # Code for one GPU uses what no other has, and no target may gain a suffix.
+        is_free = image.tier.number == image.code.number and image.tier.suffix != "a"
+        usable = (tier for tier in tiers if is_free and tier.suffix in ("", image.tier.suffix))
+        new = tiered_images(target, usable)
+        is_same = _tiers_of(new) <= {image.tier}
+        tiered |= {image} if is_same else new
         pairs |= stand_ins(target, new)
     return tiered, pairs
 

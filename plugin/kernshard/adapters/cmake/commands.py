@@ -4,18 +4,26 @@ import argparse
 import os
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from kernshard.adapters.cmake.configure import CMakeState
 
 
 def internal_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="kernshard")
     commands = parser.add_subparsers(required=True)
     commands.add_parser("_cutlass-dir").set_defaults(run=_cutlass_dir)
-    configure = commands.add_parser("_configure")
-    for name in ("project", "project-name", "name", "binary-dir", "nvcc", "archs", "options"):
-        configure.add_argument(f"--{name}", required=True)
-    for name in ("cmake", "backend", "torch"):
-        configure.add_argument(f"--from-{name}", required=True)
-    configure.add_argument("--has-archs", action="store_true")
+    configure, targets = commands.add_parser("_configure"), commands.add_parser("_targets")
+    for command in (configure, targets):
+        for name in ("project", "name", "binary-dir", "nvcc", "archs"):
+            command.add_argument(f"--{name}", required=True)
+        for name in ("cmake", "backend", "torch"):
+            command.add_argument(f"--from-{name}", required=True)
+        for name in ("project-name", "options"):
+            command.add_argument(f"--{name}", default="")
+        command.add_argument("--has-archs", action="store_true")
+    targets.set_defaults(run=_targets)
     configure.add_argument("families", nargs="*")
     configure.set_defaults(run=_configure)
     unbuilt = commands.add_parser("_unbuilt")
@@ -59,9 +67,23 @@ def _gate(options: argparse.Namespace) -> None:
 
 
 def _configure(options: argparse.Namespace) -> None:
-    from kernshard.adapters.cmake.configure import CMakeState, configure
+    from kernshard.adapters.cmake.configure import configure
 
-    cmake = CMakeState(
+    configure(Path(options.project), options.name, options.families, _state(options), os.environ)
+
+
+def _targets(options: argparse.Namespace) -> None:
+    from kernshard.adapters.cmake.configure import targets_of_own_files
+    from kernshard.core.arch import format_targets
+
+    found = targets_of_own_files(Path(options.project), options.name, _state(options), os.environ)
+    print(format_targets(found))
+
+
+def _state(options: argparse.Namespace) -> "CMakeState":
+    from kernshard.adapters.cmake.configure import CMakeState
+
+    return CMakeState(
         options.project_name,
         Path(options.binary_dir),
         Path(options.nvcc) if options.nvcc else None,
@@ -72,4 +94,3 @@ def _configure(options: argparse.Namespace) -> None:
         options.from_torch,
         dict(line.split("=", 1) for line in options.options.split("\n") if "=" in line),
     )
-    configure(Path(options.project), options.name, options.families, cmake, os.environ)

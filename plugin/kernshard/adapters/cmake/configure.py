@@ -31,6 +31,7 @@ from kernshard.shards.targets import (
 from kernshard.spec import Family, Spec, find_spec, read_spec
 from kernshard.spec.costs import FILE_NAME
 from kernshard.spec.options import as_define
+from kernshard.spec.project import spec_near
 from kernshard.spec.settings import JOB_VARIABLES
 
 FROM_BACKEND = "_KERNSHARD_FROM_BACKEND"
@@ -105,8 +106,7 @@ def configure(
     for orphan in synchronize(folder, generate(library, plan)):
         for stale in filter(Path.is_file, objects.rglob(f"{orphan.name}.o*")):
             stale.unlink()
-    kept = {v: env[v] for group in _REMEMBERED for v in group if env.get(v)}
-    write_if_changed(memory, json.dumps(kept))
+    _remember(env, memory)
 
     aim = f" for targets {format_targets(targets)}" if targets else ""
     print(f"-- Kernshard: {name}{aim} on {count(plan.jobs, 'job')}")
@@ -118,6 +118,18 @@ def configure(
             print(f"--   {summary(plan, entry)}")
             if warning := coverage_warning(plan, entry):
                 print(f"warning: {warning}", file=sys.stderr)
+
+
+def targets_of_own_files(
+    project: Path, name: str, cmake: CMakeState, env: Mapping[str, str]
+) -> tuple[Target, ...]:
+    """For the CUDA files of the CMake target `name`, which belong to no family."""
+    assert cmake.nvcc
+    memory = cmake.binary_dir / "kernshard" / f"{name}.environment.json"
+    env, nvcc = _with_remembered(env, memory), inspect_nvcc(cmake.nvcc)
+    targets = resolve_targets(_request(spec_near(project, env), cmake, nvcc, env), nvcc)
+    _remember(env, memory)
+    return targets
 
 
 def plan_project(
@@ -166,6 +178,11 @@ def _compiled(folder: Path, objects: Path) -> list[Cut]:
     ]
 
 
+def _remember(env: Mapping[str, str], memory: Path) -> None:
+    kept = {name: env[name] for group in _REMEMBERED for name in group if env.get(name)}
+    write_if_changed(memory, json.dumps(kept))
+
+
 def _with_remembered(env: Mapping[str, str], memory: Path) -> Mapping[str, str]:
     """The build tool reruns CMake from any shell, and that must not change the targets or jobs."""
     if FROM_BACKEND in env or not memory.is_file():
@@ -205,9 +222,13 @@ def _targets(
             )
         return ()
 
-    define = "" if _is_filled_in(cmake, nvcc, env) else cmake.architectures
-    request = requested_targets(spec, env, define, cmake.torch_architectures)
+    request = _request(spec, cmake, nvcc, env)
     return resolve_targets(request, nvcc) if request or needing else ()
+
+
+def _request(spec: Spec, cmake: CMakeState, nvcc: Nvcc, env: Mapping[str, str]) -> Request | None:
+    define = "" if _is_filled_in(cmake, nvcc, env) else cmake.architectures
+    return requested_targets(spec, env, define, cmake.torch_architectures)
 
 
 def _is_filled_in(cmake: CMakeState, nvcc: Nvcc, env: Mapping[str, str]) -> bool:

@@ -89,7 +89,9 @@ async def needed_tiers(
 def _needed(pairs: list[Pair], texts: dict[Arch, _Lines]) -> dict[Arch, Difference]:
     needed: dict[Arch, Difference] = {}
     for listed, arch in pairs:
-        added = (new for new in needed if new.suffix == listed.suffix and new.serves(arch.number))
+        added = (
+            new for new in needed if new.suffix in ("", arch.suffix) and new.serves(arch.number)
+        )
         tier = max([listed, *added])
         if place := _first_difference(texts[tier], texts[arch]):
             needed[arch] = Difference(tier, *place)
