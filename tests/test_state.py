@@ -72,6 +72,7 @@ def test_state_of_the_host_is_named_and_each_way_out_works(tmp_path, compiler):
     handed_on = header("static int last;", "if (N == 0) return last = 7, 0; return last;")
     project.add("counter", COUNTER, 2, program=False)
     project.add("handed_on", handed_on, 2, apart, program=False)
+    project.add("global", header("int total;", "return ++total;"), 2, program=False)
     project.add("one_shard", COUNTER, 2, "shard-size = 2")
     project.add("listed", COUNTER, 2, f'{apart}safe-to-copy = "calls"')
     start_up = header(f"{VECTOR} {REGISTER} static Register mine;", "return count;")
@@ -86,6 +87,7 @@ def test_state_of_the_host_is_named_and_each_way_out_works(tmp_path, compiler):
     assert project.outcomes(RELEASE, f"-DCMAKE_CXX_COMPILER={compiler}") == {
         "counter": {"demo::calls"},
         "handed_on": {"last"},
+        "global": {"total"},
         "one_shard": "1 2 3 4 ",
         "listed": "1 1 2 2 ",
         "start_up": {"mine"},

@@ -58,6 +58,8 @@ def assert_equals_nvccs(folder, *options, **variables):
     [
         ["-O3", TIER_90, "--threads", "2", "-Xcompiler", "-fPIC,-Wall", "--use_fast_math"],
         ["-lineinfo"],
+        ["--compiler-options", "'-fPIC'", "-c"],  # as PyTorch writes them
+        ["-gencode=arch=compute_86,code=compute_86"],  # for which ptxas writes nothing
         ["-G", "-g"],
         ["-dc", "--frandom-seed=1"],  # or nvcc's names differ in length from run to run
         ["--options-file", "flags"],

@@ -12,7 +12,7 @@ from kernshard.driver.steps import HOST, PREPROCESS, Step
 
 _VARIABLE = re.compile(r"(\w+)=(.*)")
 # The part of the shell's language that means the same without a shell.
-_QUOTED = re.compile(r'"((?:[^"\\$`]|\\.)*)"')
+_QUOTED = re.compile(r'"((?:[^"\\$`]|\\.)*)"' + r"|'([^']*)'")
 _WORD = re.compile(rf"(?:[\w@%+=:,./-]|{_QUOTED.pattern})+")
 _ENDING = re.compile(r"(?:cpp\d\.ii|cudafe1\.[a-z.]+|module_id|ptx|cubin|fatbin\.c)$")
 _TOOLS = {"cudafe++", "cicc", "ptxas", "fatbinary"}
@@ -112,7 +112,7 @@ def _words(line: str, variables: dict[str, str]) -> list[str]:
         return []
 
     def unquoted(part: re.Match[str]) -> str:
-        return re.sub(r'\\(["\\$`])', r"\1", part[1])
+        return part[2] if part[1] is None else re.sub(r'\\(["\\$`])', r"\1", part[1])
 
     program, *arguments = (_QUOTED.sub(unquoted, word[0]) for word in _WORD.finditer(line))
     return [variables.get("CICC_PATH", "") * in_folder + program, *arguments]

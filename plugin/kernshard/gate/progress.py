@@ -66,7 +66,7 @@ def describe_progress(scheduler: Scheduler, shards: Sequence[PlannedShard]) -> s
         rest.append(max((job.expected_seconds or guess) - job.seconds_done - running, 0.0))
     seconds = sum(rest) / max(len(scheduler.running), 1)
     measured = any(job.expected_seconds for job in jobs) or any(s.predicted_bytes for s in shards)
-    if not compiled and not measured:
+    if (not compiled and not measured) or not (shards or seconds):
         forecast = "time left not known yet"
     else:
         forecast = f"{'about' if shards else 'at least'} {format_seconds(seconds)} left"

@@ -117,6 +117,7 @@ def _notes(report: Report, retargeting: Retargeting | None) -> list[str]:
     if not retargeting.has_met_nvcc:
         return [
             "No CUDA file was compiled in Kernshard's sight, so --archs changed nothing. The files "
-            "may have been up to date, or come from a wheel, a container or a build with its own gate."
+            "may have been up to date, or come from a wheel, a container or a build with its own "
+            "gate."
         ]
     return retargeting.notes

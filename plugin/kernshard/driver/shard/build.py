@@ -28,7 +28,7 @@ from kernshard.driver.shard.options import (
     with_words,
 )
 from kernshard.driver.shard.trials import Compiled, Compiler, Trials, open_trials
-from kernshard.driver.shard.uses import has_start_up_code
+from kernshard.driver.shard.uses import defined_by_the_headers, has_start_up_code
 from kernshard.driver.steps import JOIN, Context, Result, Step, joined, together
 
 _FIRST_ALONE = "-DKERNSHARD_FIRST_ALONE"
@@ -122,7 +122,10 @@ class _Shard:
         if uses and not directive.table:
             uses = await inspection.of_the_headers(uses, aimed.command, trials)
         state.refuse_shared_state(uses, directive, aimed.command, trials.context)
-        if directive.checks_start_up and has_start_up_code(shown.graph):
+        if directive.checks_headers and directive.table:
+            names = defined_by_the_headers(shown.graph, directive.table)
+            state.refuse_definitions(names, directive)
+        if directive.checks_headers and has_start_up_code(shown.graph):
             names = await inspection.made_at_start_up(trials.without_source(aimed.command), trials)
             state.refuse_start_up_code(names, directive)
         return await self._rewrite(aimed).of(compiled)

@@ -29,7 +29,7 @@ class Directive:
     """The symbol that lists the keys' functions, in a `function` family."""
     is_pinned: bool = False
     """Whether `shard-size` cuts the family, so that the job count does not."""
-    checks_start_up: bool = False
+    checks_headers: bool = False
     """Set in one shard of a family that may have several."""
     safe_to_copy: list[str] = field(default_factory=list)
 

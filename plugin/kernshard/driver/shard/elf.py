@@ -15,7 +15,7 @@ _MACHINE_AT, _TABLE_AT, _COUNT_AT = 0x12, 0x28, 0x3C
 _PROGRAM_DATA, _SYMBOLS, _RELOCATIONS, _NO_BITS, _GROUP, _SECTION_INDICES = 1, 2, 4, 8, 17, 18
 _WRITABLE, _LOADED, _EXECUTABLE, _INFO_IS_LINK, _RETAINED = 1, 2, 4, 0x40, 0x200000
 _FIRST_RESERVED_INDEX, _INDEX_IS_ELSEWHERE = 0xFF00, 0xFFFF
-_LOCAL, _WEAK = 0, 2
+_LOCAL, _GLOBAL, _WEAK = 0, 1, 2
 _VARIABLE, _FUNCTION, _THREAD_VARIABLE = 1, 2, 6
 _ADDRESS_RELOCATIONS = {62: 1, 183: 257, 21: 38}  # on x86-64, AArch64 and POWER
 
@@ -69,6 +69,11 @@ class Symbol:
     @property
     def is_local(self) -> bool:
         return self.info >> 4 == _LOCAL
+
+    @property
+    def is_strong(self) -> bool:
+        """Whether a link fails if two objects define it."""
+        return self.info >> 4 == _GLOBAL
 
     @property
     def is_function(self) -> bool:

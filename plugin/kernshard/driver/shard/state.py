@@ -41,6 +41,17 @@ def refuse_start_up_code(names: Sequence[str], directive: Directive) -> None:
     _refuse(dict.fromkeys(names, "is made at start-up, once in each shard"), directive)
 
 
+def refuse_definitions(names: Sequence[str], directive: Directive) -> None:
+    """The linker would, but only for a job count that makes several shards."""
+    if names:
+        raise KernshardError(
+            f"families.{directive.family}: `{short_name(names[0])}` is defined in a header, so "
+            "each shard would define it\n"
+            "  Make it `inline` or a template, or define it in a file of its own. Or keep the\n"
+            "  family in one shard, with a `shard-size` that holds all its keys."
+        )
+
+
 def refuse_shared_state(
     uses: Mapping[str, Use], directive: Directive, command: Command, context: Context
 ) -> None:

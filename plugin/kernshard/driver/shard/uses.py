@@ -128,6 +128,13 @@ def made_at_start_up(graph: Graph) -> list[str]:
     return sorted({readable(symbol.name) for symbol in (*variables, *functions)})
 
 
+def defined_by_the_headers(graph: Graph, table: str) -> list[str]:
+    """In a shard with a dispatch `table`: what is neither inline nor static, nor Kernshard's."""
+    grouped = {section for _, members in graph.elf.groups() for section in members}
+    strong = graph.symbols_in(graph.defined.keys() - grouped, lambda symbol: symbol.is_strong)
+    return sorted(readable(symbol.name) for symbol in strong if table not in symbol.name)
+
+
 def _static_variables(graph: Graph, sections: Iterable[int]) -> Iterator[Symbol]:
     for symbol in graph.symbols_in(sections, lambda s: s.is_local and graph.is_mutable(s)):
         if not symbol.name.startswith(_GUARD) and not _is_a_librarys(symbol):

@@ -78,7 +78,7 @@ def _of_generated(
         found[shard.name] = replace(
             directive,
             table="" if exports else f"kernshard_{namespace}_{shard.name}",
-            checks_start_up=not found and pieces > 1,
+            checks_headers=not found and pieces > 1,
             compared=pairs,
         )
     return found
