@@ -22,7 +22,11 @@ constexpr int kArch = 0;
 #endif
 #if __CUDA_ARCH__ >= 900
 #define LIBRARY_HAS_CLUSTERS
+#define WIDE 2
+#else
+#define WIDE 1
 #endif
+#define LIBRARY_WIDTH WIDE
 """
 
 
@@ -56,7 +60,13 @@ def test_the_projects_own_code_must_read_the_same_unless_the_difference_is_meant
     project.add("branch", branch, 1, "tiers = [80]", program=False)
     project.add("meant", branch, 1, "tiers = [80]\ntiers-may-change = 'meant.h'", program=False)
     project.add("added", branch, 1, "tiers = [80, 90]", program=False)
+    # The files have the same directives, so one verdict would hold for both but for this macro.
+    (project.root / "a.cu").write_text("#include <library.h>\nint a = 1;")
+    (project.root / "b.cu").write_text("#include <library.h>\nint b = LIBRARY_WIDTH;")
+    project.append("kernshard.toml", "[families.files]\nsources = '?.cu'\ntiers = [80]\n")
+    project.append("CMakeLists.txt", "kernshard_add_library(lib_files FAMILIES files)\n")
     found = errors(project, f"{ARCHS}86-real;90-virtual;100-real")
+    assert found.pop("files").startswith("error: b.cu:2: this reads differently for the target 90")
     assert found == {
         "branch": "error: branch.h:4: this reads differently for the target 90 than for the tier "
         "80, whose code it would get\n"
@@ -81,6 +91,7 @@ def test_a_kernel_that_a_library_leaves_hollow_at_the_tier_stops_the_build(proje
         "trap": launching("if (kArch < 800) __trap(); else *out = N;"),
         "mma": launching(MMA, "#include <cutlass/arch/mma.h>"),
         "always": launching("if (kArch >= 900) *out = N;"),
+        "whole": launching(r'asm volatile("{\n}\n"); *out = N;'),
     }
     for name, text in bodies.items():
         project.add(name, text, 1, "tiers = [75]", program=False)
@@ -94,6 +105,8 @@ def test_a_kernel_that_a_library_leaves_hollow_at_the_tier_stops_the_build(proje
         'void kernel<0>(int*)\n  Add the tier 80 to families.empty: tiers = ["75", "80"]'
         in (found["empty"])
     )
+    [whole] = (job for job in project.report().jobs if job.family == "whole")
+    assert [tool.arch for tool in whole.tools if tool.name == "cicc"] == ["compute_75"]
 
 
 @pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")

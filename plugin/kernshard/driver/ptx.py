@@ -78,7 +78,7 @@ def _module(text: str) -> Module:
     bodies, entries = {}, {}
     for part in _HEADING.split(text):
         if function := _FUNCTION.match(part):
-            bodies[function[2]] = part[function.end() :].partition("\n}\n")[0]
+            bodies[function[2]] = part[function.end() :]  # inline assembly may hide its end
             if function[1] == "entry":
                 entries[function[2]] = bool((function[3] or "").strip())
     calls = {name: _CALLED.findall(body) for name, body in bodies.items() if "\tcall" in body}

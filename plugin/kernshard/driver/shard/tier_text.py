@@ -19,15 +19,14 @@ from kernshard.driver.shard.aim import Pair, with_ptx_for
 from kernshard.driver.shard.options import with_host_options
 from kernshard.driver.shard.ownership import own_files
 from kernshard.driver.shard.trials import Trials
-from kernshard.driver.steps import together
+from kernshard.driver.steps import StepError, together
 
 _Lines = dict[str, dict[int, bytes]]
-"""By file and line, without spaces."""
+"""By file and line, with single spaces."""
 _DEFINITION = re.compile(rb"\n#(?:define|undef) (\w+)(.*)")
 _ONE_SHARDS_OWN = "-DKERNSHARD_ANCHOR="
 _WORD = re.compile(rb"\w+|##")
-# Pasting may spell any macro's name, and the others act on the text that follows.
-_UNFORESEEABLE = (b"##", b"_Pragma", b"__COUNTER__")
+_PASTING = b"##"  # which may spell any macro's name
 
 
 class Difference(NamedTuple):
@@ -40,6 +39,12 @@ class _Verdict(NamedTuple):
     needed: dict[Arch, Difference]
     changing: set[bytes]
     """The macros that may expand differently from one architecture to the next."""
+
+
+class _Reading(NamedTuple):
+    lines: _Lines
+    macros: set[tuple[bytes, bytes]]
+    """Each definition's name, and the rest of its line."""
 
 
 _verdicts: dict[str, _Verdict] = {}
@@ -72,18 +77,30 @@ async def needed_tiers(
     if key in _verdicts and words.isdisjoint(_verdicts[key].changing):
         return _verdicts[key].needed
 
-    async def read(arch: Arch) -> tuple[_Lines, set[tuple[bytes, bytes]]]:
-        text = await trials.preprocess(with_host_options(with_ptx_for(command, arch), "-dD"))
+    async def read(arch: Arch, option: str) -> _Reading:
+        text = await trials.preprocess(with_host_options(with_ptx_for(command, arch), option))
         lines = await asyncio.to_thread(_own_lines, text, folder, project, meant)
-        return lines, set(_DEFINITION.findall(text))
+        return _Reading(lines, set(_DEFINITION.findall(text)))
 
-    archs = sorted({arch for pair in pairs for arch in pair})
-    texts, macros = zip(*await together(map(read, archs)), strict=True)
-    needed = _needed(pairs, dict(zip(archs, texts, strict=True)))
-    changing = await asyncio.to_thread(_changing, macros)
-    if words.isdisjoint(changing):
-        _verdicts[key] = _Verdict(needed, changing)
-    return needed
+    async def judge(option: str) -> tuple[_Verdict, bool]:
+        """Also whether the project's code names a macro that changes."""
+        archs = sorted({arch for pair in pairs for arch in pair})
+        readings = await together(read(arch, option) for arch in archs)
+        needed = _needed(pairs, {a: r.lines for a, r in zip(archs, readings, strict=True)})
+        changing = await asyncio.to_thread(_changing, [reading.macros for reading in readings])
+        code = (line for r in readings for own in r.lines.values() for line in own.values())
+        return _Verdict(needed, changing), not changing.isdisjoint(_WORD.findall(b" ".join(code)))
+
+    # Leaving macros unexpanded is four times as quick, and mostly shows that nothing differs.
+    try:
+        verdict, is_unsure = await judge("-fdirectives-only")
+    except StepError:  # as under an old clang
+        is_unsure = True
+    if is_unsure or verdict.needed:
+        verdict, _ = await judge("-dD")
+    if words.isdisjoint(verdict.changing):
+        _verdicts[key] = verdict
+    return verdict.needed
 
 
 def _needed(pairs: list[Pair], texts: dict[Arch, _Lines]) -> dict[Arch, Difference]:
@@ -106,7 +123,7 @@ def _changing(macros: Sequence[set[tuple[bytes, bytes]]]) -> set[bytes]:
         for word in _WORD.findall(body):
             users[word].append(name)
     differing = (name for name, _ in every - set.intersection(*macros))
-    return closure([*differing, *_UNFORESEEABLE], users)
+    return closure([*differing, _PASTING], users)
 
 
 def _own_lines(text: bytes, folder: Path, project: str, meant: list[str]) -> _Lines:
@@ -117,18 +134,21 @@ def _own_lines(text: bytes, folder: Path, project: str, meant: list[str]) -> _Li
         if not any(f"/{os.path.normpath(name)}".endswith(f"/{file}") for file in meant)
     }
     for name, _, start, body in parts:
-        code = _DEFINITION.sub(b"\n", body).split(b"\n") if name in lines else []
-        for number, line in enumerate(code, start - 1):
-            if tokens := b"".join(line.split()):
-                lines[name][number] += tokens
+        if name in lines:
+            code = without_comments(os.fsdecode(_DEFINITION.sub(b"\n", body)))
+            for number, line in enumerate(os.fsencode(code).split(b"\n"), start - 1):
+                if tokens := line.split():
+                    lines[name][number] += b" ".join(tokens) + b" "
     return lines
 
 
 def _first_difference(ours: _Lines, theirs: _Lines) -> tuple[str, int] | None:
     for name in {**ours, **theirs}:
         first, second = ours.get(name, {}), theirs.get(name, {})
-        if b"".join(first.values()) != b"".join(
-            second.values()
-        ):  # equal branches are no difference
+        if _joined(first) != _joined(second):  # equal branches are no difference
             return name, min(n for n in {*first, *second} if first.get(n) != second.get(n))
     return None
+
+
+def _joined(lines: dict[int, bytes]) -> bytes:
+    return b"".join(lines.values()).replace(b" ", b"")
