@@ -47,6 +47,20 @@ def test_status_streams_and_arguments_pass_through(tmp_path):
     assert subprocess.call([*RUN, "--", "no-such-program"], cwd=tmp_path) == 127
 
 
+def test_calls_of_every_shape_give_what_they_give_alone(tmp_path):
+    script = """
+        cc -c a.c b.c && cc a.o b.o && ./a.out; echo $?
+        cc -x c -c <(cat a.c) -o piped.o && nm piped.o
+        cc -c a.c -o /dev/null -MD -MF /dev/stdout; cc -S b.c -o - | grep -c main
+        cc -c missing.c -o m.o; cc -c a.c -o no/such/a.o; cc @none; cc --version; echo $?
+    """
+    files = {"a.c": "int a(void) { return 3; }", "b.c": "int a(void); int main() { return a(); }"}
+    alone, gated = (written_project(tmp_path / name, files) for name in ("alone", "gated"))
+    lines = under(gated, "--", "bash", "-c", script).splitlines()
+    expected = run("bash", "-c", script, cwd=alone.root).splitlines()
+    assert [line for line in lines if not line.startswith("kernshard: ")] == expected
+
+
 def test_a_signal_reaches_the_command_and_its_death_is_ours(tmp_path):
     command = [*RUN, "--", "sh", "-c", "echo; exec sleep 60"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as process:

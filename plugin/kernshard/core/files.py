@@ -1,8 +1,6 @@
 """Writes files whole or not at all, and reads those that Kernshard stores."""
 
 import fcntl
-import os
-from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,6 +8,7 @@ import msgspec
 
 from kernshard.core.bounds import read_bounded
 from kernshard.core.errors import KernshardError
+from kernshard.core.writing import write_whole
 
 T = TypeVar("T")
 
@@ -23,21 +22,6 @@ def write_if_changed(file: Path, content: str | bytes, executable: bool = False)
     data = content.encode(errors="replace") if isinstance(content, str) else content
     if not file.is_file() or file.read_bytes() != data:
         write_whole(file, data, executable)
-
-
-def write_whole(file: Path, data: bytes, executable: bool = False) -> None:
-    """Whenever this fails or is killed, `file` has its old content or its new one."""
-    file.parent.mkdir(parents=True, exist_ok=True)
-    partial = file.with_name(f".{file.name}.{os.getpid()}")
-    try:
-        partial.write_bytes(data)
-        if executable:
-            partial.chmod(0o755)
-        partial.replace(file)
-    except OSError as error:
-        with suppress(OSError):
-            partial.unlink()
-        raise OSError(error.errno, error.strerror, str(file)) from None
 
 
 def try_lock(descriptor: int, mode: int = fcntl.LOCK_EX) -> bool:

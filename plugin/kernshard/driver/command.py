@@ -131,7 +131,7 @@ class Command:
             and bool(self.having(Role.COMPILE))
             and not self.having(Role.UNKNOWN)
             and len(self.values("")) == len(self.values("-o")) == 1
-            and not self.output.startswith(("/dev/", "-"))
+            and not self.output.startswith(("/dev/null", "/dev/std", "/dev/fd/", "-"))
         )
 
     def threads(self, cores: int) -> int:

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from kernshard.core.writing import write_whole
 from kernshard.driver.digests import digest_of
 from kernshard.driver.steps import Context, Result
 from kernshard.driver.store import Store, spare_bytes
@@ -107,14 +108,3 @@ def _without_paths(message: bytes, key: Key) -> bytes:
 def _with_paths(message: bytes, key: Key) -> bytes:
     names = key.names if message else []
     return _NAME_BY_NUMBER.sub(lambda number: names[int(number[1])], message)
-
-
-def write_whole(file: Path, content: bytes) -> None:
-    """Make would trust an object that a kill has cut short."""
-    partial = file.with_name(f"{file.name}.part")
-    try:
-        partial.write_bytes(content)
-        partial.replace(file)
-    except OSError as error:
-        partial.unlink(missing_ok=True)
-        raise OSError(error.errno, error.strerror, str(file)) from None

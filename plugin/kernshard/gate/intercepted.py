@@ -10,6 +10,8 @@ from kernshard.driver.options import Role
 _ONLY_ANSWER = {"-E", "--preprocess", "-M", "-MM", "-###", "--dryrun", "-dryrun"}
 # What CMake and Meson try out says what the compiler can do, and is no part of the build.
 _TRIAL_FOLDER = re.compile(r"/(?:CMakeScratch|CMakeTmp|CompilerId\w+|meson-private)(?:/|$)")
+# These mean something else in the gate's process, or can be read only once.
+_STREAM = re.compile(r"-$|/dev/(?:null|std|fd/|tty)|/proc/")
 _SOURCE_SUFFIXES = {".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".cu", ".hip"}
 
 
@@ -17,7 +19,8 @@ def kind_of(command: Command, folder: Path) -> Literal["compile", "link"] | None
     """None for a call that is to run at once, as it is."""
     files, names = command.values(""), {option.name for option in command.options}
     is_trial = _TRIAL_FOLDER.search(str(folder / command.output))
-    if not files or names & _ONLY_ANSWER or is_trial or command.output.startswith(("/dev/", "-")):
+    has_stream = any(map(_STREAM.match, [*files, *names, command.output, command.depfile]))
+    if not files or names & _ONLY_ANSWER or is_trial or has_stream:
         return None
     compiles = command.having(Role.COMPILE) or command.values("-x")
     return "compile" if compiles or {Path(f).suffix for f in files} & _SOURCE_SUFFIXES else "link"

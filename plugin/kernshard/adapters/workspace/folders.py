@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernshard.adapters.workspace.strays import end_strays, new_mark
-from kernshard.core.files import try_lock, write_whole
+from kernshard.core.files import try_lock
+from kernshard.core.writing import write_whole
 
 _PLACE = "build-"
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from kernshard.core.arch import gencode_flags
 from kernshard.core.errors import KernshardError, located
+from kernshard.core.writing import write_whole
 from kernshard.driver.command import Command
 from kernshard.driver.depfile import read_depfile, write_depfile
 from kernshard.driver.digests import digest_of
 from kernshard.driver.options import Role
-from kernshard.driver.reuse import write_whole
 from kernshard.driver.shard import inspection, packing, stale, state
 from kernshard.driver.shard.aim import Aim, aim
 from kernshard.driver.shard.directive import Directive

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from kernshard.core.brackets import without_template_arguments
 from kernshard.core.errors import KernshardError
+from kernshard.core.writing import write_whole
 from kernshard.driver.command import Command
 from kernshard.driver.depfile import read_depfile
 from kernshard.driver.shard.directive import Directive
@@ -65,9 +66,7 @@ def refuse_shared_state(
         return
     inputs = read_depfile(context.folder / command.depfile) or [command.source]
     content = context.digests.sources(context.folder, inputs)[0]
-    partial = file.with_suffix(".part")
-    partial.write_text(json.dumps([directive.family, inputs, content, uses]))
-    partial.replace(file)
+    write_whole(file, json.dumps([directive.family, inputs, content, uses]).encode())
 
     beside = set(file.parent.glob(f"*{_SUFFIX}")) - {file}
     others = list(_current_uses(beside, directive.family, context))
