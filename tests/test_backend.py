@@ -166,7 +166,7 @@ def test_without_nvcc_the_backend_gets_nvidias_wheels(package, wheelhouse, monke
 @pytest.mark.network
 def test_the_sample_has_exactly_the_planned_images_and_imports_without_a_gpu(wheelhouse, tmp_path):
     sample = Project(ROOT / "sample_project", work=tmp_path)
-    env = {"CMAKE_CUDA_ARCHITECTURES": "80;90", "CUDA_VISIBLE_DEVICES": ""}
+    env = {"CMAKE_CUDA_ARCHITECTURES": "80;90;90a-real", "CUDA_VISIBLE_DEVICES": ""}
     env["KERNSHARD_ONLY"] = "dtype == 'f16' and tile == 64 and epilogue in ['bias', 'gelu']"
     sample.pip_wheel(wheelhouse=wheelhouse, env=env)
     site = sample.unpacked()
